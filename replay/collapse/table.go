@@ -1,0 +1,124 @@
+// Package collapse groups the chosen records into distinct requests, each with
+// one real request to send and the history to score its answer against.
+//
+// Requests collapse by method, scheme, host, path, query sorted by name, and
+// body. Workers feed one [Builder] through a [Writer] each, and the [Table]
+// that results is the same however the records were split among them.
+package collapse
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/scrub/scrub/replay/request"
+)
+
+// MaxAnswers is the most recorded answers that a group keeps.
+const MaxAnswers = 4
+
+// Group is a distinct request and its history. Its slices must not be changed.
+type Group struct {
+	// Request is the one to send: the earliest with a recorded successful
+	// answer and body, or else the earliest.
+	Request request.Record
+	// Index is the group's rank among the distinct requests, from 0.
+	Index int
+	// Count is the number of records that Request stands for.
+	Count int64
+	// Seen counts the recorded answers, in order of status.
+	Seen []Seen
+	// Answers are successful answers by the application with their bodies: the
+	// earliest few and the latest, in order of time.
+	Answers []request.Answer
+	// Latency is the mean of the application's recorded latencies, or zero.
+	Latency time.Duration
+}
+
+// Seen counts the answers of one kind. A status appears more than once in a
+// group if its answers differ in the other fields.
+type Seen struct {
+	Status int
+	// By is Application or Other.
+	By request.Answerer
+	// HeadersRecorded is as in the requests that got these answers.
+	HeadersRecorded bool
+	Count           int64
+}
+
+// SeenByStatus returns the count of each status as recorded, such as
+// {"200": 3, "301": 1}. It is never nil.
+func (g *Group) SeenByStatus() map[string]int64 {
+	counts := make(map[string]int64, len(g.Seen))
+	for _, s := range g.Seen {
+		counts[g.Request.Protocol.StatusText(s.Status)] += s.Count
+	}
+	return counts
+}
+
+// Table is the list of requests to send, most often seen first. It is safe for
+// concurrent use.
+//
+// A table built with [Config.Timeline] lists every record instead, in order of
+// time. Each row then has that record as its Request, a Count of 1, and the
+// Index and history of the group that the record belongs to.
+type Table struct {
+	groups   []*entry
+	timeline []event
+}
+
+// Len returns the number of rows.
+func (t *Table) Len() int {
+	if t.timeline != nil {
+		return len(t.timeline)
+	}
+	return len(t.groups)
+}
+
+// Distinct returns the number of distinct requests.
+func (t *Table) Distinct() int { return len(t.groups) }
+
+// Group returns row i. Rows are stored packed, so keep only those in use.
+func (t *Table) Group(i int) Group {
+	if t.timeline == nil {
+		return t.groups[i].group()
+	}
+	ev := &t.timeline[i]
+	g := ev.entry.group()
+	g.Request, g.Count = ev.record(), 1
+	return g
+}
+
+// All returns the rows in order.
+func (t *Table) All() iter.Seq[Group] {
+	return func(yield func(Group) bool) {
+		for i := range t.Len() {
+			if !yield(t.Group(i)) {
+				return
+			}
+		}
+	}
+}
+
+func (e *entry) group() Group {
+	g := Group{Request: e.first.record(), Index: int(e.rank), Count: e.count}
+	if e.timed > 0 {
+		g.Latency = time.Duration(e.micros/e.timed) * time.Microsecond
+	}
+	for _, c := range e.counters() {
+		if s := c.seen(); s.By != request.Unrecorded {
+			g.Seen = append(g.Seen, s)
+		}
+	}
+	slices.SortFunc(g.Seen, func(a, b Seen) int {
+		return cmp.Compare(kindOf(a.Status, a.By, a.HeadersRecorded), kindOf(b.Status, b.By, b.HeadersRecorded))
+	})
+	if e.more != nil && len(e.more.answered) > 0 {
+		g.Request = *e.more.answered[0]
+		for _, r := range e.more.answered {
+			g.Answers = append(g.Answers, r.Answer)
+		}
+	}
+	return g
+}
