@@ -96,16 +96,24 @@ func bump(counters []counter, k kind) bool {
 	return false
 }
 
-// keepAnswer offers a record whose answer can be compared. The earliest few
-// are kept, and the latest: a clock in an answer may not tick among the first.
+// keepAnswer offers a record whose answer can be compared. For each status the
+// earliest few are kept, and the latest: a clock in an answer may not tick
+// among the first.
 func (e *entry) keepAnswer(r *request.Record) {
 	more := e.overflow()
 	at, _ := slices.BinarySearchFunc(more.answered, r, func(a, b *request.Record) int {
 		return cmp.Or(a.Time.Compare(b.Time), a.Origin.Compare(b.Origin))
 	})
 	more.answered = slices.Insert(more.answered, at, r)
-	if len(more.answered) > MaxAnswers {
-		more.answered = slices.Delete(more.answered, MaxAnswers-1, MaxAnswers)
+	same := make([]int, 0, MaxAnswers+1)
+	for i, kept := range more.answered {
+		if kept.Answer.Status == r.Answer.Status {
+			same = append(same, i)
+		}
+	}
+	if len(same) > MaxAnswers {
+		drop := same[MaxAnswers-1]
+		more.answered = slices.Delete(more.answered, drop, drop+1)
 	}
 }
 
@@ -141,7 +149,7 @@ func nanosOf(t time.Time) int64 {
 func fitsPacked(r *request.Record) bool {
 	a := &r.Answer
 	return r.Protocol == request.HTTP && !a.BodyRecorded &&
-		len(r.Headers)|len(r.Body)|len(r.Redacted)|len(r.Service)|len(r.CaptureID)|len(a.Headers)|len(a.Redacted) == 0
+		len(r.Headers)|len(r.Body)|len(r.Redacted)|len(r.Service)|len(r.CaptureID)|len(r.Route)|len(a.Headers)|len(a.Redacted) == 0
 }
 
 func (p *packed) origin() request.Origin { return request.Origin{File: p.site.file, Line: p.line} }

@@ -15,7 +15,7 @@ import (
 	"github.com/scrub/scrub/replay/request"
 )
 
-// MaxAnswers is the most recorded answers that a group keeps.
+// MaxAnswers is the most recorded answers that a group keeps for one status.
 const MaxAnswers = 4
 
 // Group is a distinct request and its history. Its slices must not be changed.
@@ -29,8 +29,8 @@ type Group struct {
 	Count int64
 	// Seen counts the recorded answers, in order of status.
 	Seen []Seen
-	// Answers are successful answers by the application with their bodies: the
-	// earliest few and the latest, in order of time.
+	// Answers are successful answers by the application with their bodies: for
+	// each status the earliest few and the latest, in order of time.
 	Answers []request.Answer
 	// Latency is the mean of the application's recorded latencies, or zero.
 	Latency time.Duration

@@ -64,8 +64,9 @@ type Record struct {
 
 	// Redacted lists what was taken out of the request.
 	Redacted []Redaction
-	// Service and CaptureID are set on captures.
-	Service, CaptureID string
+	// Service, CaptureID and Route, the pattern that matched an HTTP request,
+	// are set on captures.
+	Service, CaptureID, Route string
 
 	Answer Answer
 	Origin Origin
@@ -186,7 +187,7 @@ func Lookup(headers []Header, name string) (value string, ok bool) {
 // record would otherwise hold in memory.
 func (r *Record) Clone() *Record {
 	c := *r
-	for _, s := range []*string{&c.Method, &c.Scheme, &c.Host, &c.Target, &c.UserAgent, &c.Service, &c.CaptureID} {
+	for _, s := range []*string{&c.Method, &c.Scheme, &c.Host, &c.Target, &c.UserAgent, &c.Service, &c.CaptureID, &c.Route} {
 		*s = strings.Clone(*s)
 	}
 	c.Headers = cloneHeaders(r.Headers)
