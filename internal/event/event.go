@@ -1,0 +1,134 @@
+// Package event defines the envelope that published events, query results and
+// captured calls share, with its keys, key patterns and ids.
+//
+// The SDK imports it, so it and its tests use the standard library alone.
+package event
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+	"unicode/utf8"
+)
+
+// Limits on one encoded event, not counting the newline that ends it.
+const (
+	MaxSize        = 1 << 20
+	MaxCaptureSize = 4 << 20
+)
+
+// ErrTooLarge is wrapped by the error for an event over its size limit.
+var ErrTooLarge = errors.New("event too large")
+
+// An Event is a JSON value under a routing key.
+type Event struct {
+	// ID is any text. Readers drop repeats of those that [ID.String] made.
+	ID      string    `json:"id"`
+	Key     string    `json:"key"`
+	Time    time.Time `json:"time"`
+	Service string    `json:"service"`
+	Host    string    `json:"host"`
+	// Data is never decoded, so numbers and text keep their spelling.
+	Data json.RawMessage `json:"data"`
+}
+
+// SizeLimit returns the most bytes that an encoded event with this key may take.
+func SizeLimit(key string) int {
+	if IsCapture(key) {
+		return MaxCaptureSize
+	}
+	return MaxSize
+}
+
+// AppendLine checks e and appends it to dst as one line of JSON, newline
+// included. On error it returns dst as it was.
+func (e *Event) AppendLine(dst []byte) ([]byte, error) {
+	if err := CheckKey(e.Key); err != nil {
+		return dst, err
+	}
+	if !json.Valid(e.Data) {
+		return dst, fmt.Errorf("data is not valid JSON: %w", json.Unmarshal(e.Data, new(json.RawMessage)))
+	}
+	return e.AppendTrusted(dst)
+}
+
+// AppendTrusted is AppendLine for a caller that already knows the key to be
+// valid and the data to be well-formed JSON.
+func (e *Event) AppendTrusted(dst []byte) ([]byte, error) {
+	if !utf8.Valid(e.Data) {
+		return dst, errors.New("data is not valid UTF-8")
+	}
+	t := e.Time.UTC()
+	if t.IsZero() {
+		return dst, errors.New("the event has no time")
+	}
+	if y := t.Year(); y < 1 || y > 9999 {
+		return dst, fmt.Errorf("time is in the year %d, outside 1 to 9999", y)
+	}
+	// The archive's reader relies on this order of fields.
+	b := AppendString(append(dst, `{"id":`...), e.ID)
+	b = AppendString(append(b, `,"key":`...), e.Key)
+	b = t.AppendFormat(append(b, `,"time":"`...), time.RFC3339Nano)
+	b = AppendString(append(b, `","service":`...), e.Service)
+	b = AppendString(append(b, `,"host":`...), e.Host)
+	b = appendOnOneLine(append(b, `,"data":`...), e.Data)
+	b = append(b, '}')
+	if n, limit := len(b)-len(dst), SizeLimit(e.Key); n > limit {
+		return dst, fmt.Errorf("%w: %d bytes, and the limit is %d MiB", ErrTooLarge, n, limit>>20)
+	}
+	return append(b, '\n'), nil
+}
+
+func appendOnOneLine(dst, value []byte) []byte {
+	if bytes.IndexByte(value, '\n') < 0 && bytes.IndexByte(value, '\r') < 0 {
+		return append(dst, bytes.TrimSpace(value)...)
+	}
+	buf := bytes.NewBuffer(dst)
+	_ = json.Compact(buf, value) // fails only on malformed JSON
+	return buf.Bytes()
+}
+
+// AppendString appends s as a JSON string, escaping only what JSON requires.
+// Bytes that are not UTF-8 become U+FFFD.
+func AppendString[S string | []byte](dst []byte, s S) []byte {
+	const hex = "0123456789abcdef"
+	dst = append(dst, '"')
+	start := 0
+	for i := 0; i < len(s); i++ {
+		c := s[i]
+		if plain[c] {
+			continue
+		}
+		if c >= utf8.RuneSelf {
+			if _, n := utf8.DecodeRuneInString(string(s[i:min(i+utf8.UTFMax, len(s))])); n > 1 {
+				i += n - 1
+				continue
+			}
+		}
+		dst = append(dst, s[start:i]...)
+		start = i + 1
+		switch {
+		case c >= utf8.RuneSelf:
+			dst = utf8.AppendRune(dst, utf8.RuneError)
+		case c == '\n':
+			dst = append(dst, `\n`...)
+		case c == '\t':
+			dst = append(dst, `\t`...)
+		case c < ' ':
+			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&0xf])
+		default:
+			dst = append(dst, '\\', c)
+		}
+	}
+	return append(append(dst, s[start:]...), '"')
+}
+
+// plain marks the ASCII bytes that stand for themselves in a JSON string.
+var plain = func() (t [256]bool) {
+	for c := ' '; c < utf8.RuneSelf; c++ {
+		t[c] = c != '"' && c != '\\'
+	}
+	return t
+}()
