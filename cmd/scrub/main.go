@@ -1,0 +1,32 @@
+// Scrub asks running services questions in SQL, and replays production's
+// requests against a new build. docs/cli.md is its reference.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+func main() {
+	os.Exit(run(interruptible(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+// interruptible returns a context that the first Ctrl-C or SIGTERM cancels, so
+// that a command can wind up and print what it has. A second ends the process.
+func interruptible() context.Context {
+	// Commands see a closed pipe as an error, so that they can clean up.
+	signal.Ignore(syscall.SIGPIPE)
+
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() { // lives as long as the process
+		<-signals
+		cancel()
+		<-signals
+		os.Exit(exitError)
+	}()
+	return ctx
+}
