@@ -1,0 +1,187 @@
+// Package envelope reads events from JSON without copying them. It serves all
+// that handle events in bulk: ingest, the archive and the outlets.
+package envelope
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/scrub/scrub/internal/event"
+)
+
+// A View is the fields of one event. Its slices point into the JSON that it was
+// read from. A field that is absent is zero.
+type View struct {
+	ID, Key, Service, Host []byte // text, unescaped
+	Time                   time.Time
+	Data                   []byte // JSON
+	// Unknown is the name of a field that is not part of an envelope, if any is.
+	Unknown []byte
+}
+
+// Event returns a copy of v that shares no memory with it.
+func (v *View) Event() event.Event {
+	return event.Event{ID: string(v.ID), Key: string(v.Key), Time: v.Time,
+		Service: string(v.Service), Host: string(v.Host), Data: bytes.Clone(v.Data)}
+}
+
+// A SyntaxError is JSON that is malformed at Offset.
+type SyntaxError struct {
+	Offset int
+	cause  string
+}
+
+func (e *SyntaxError) Error() string { return "malformed JSON: " + e.cause }
+
+func syntaxError(doc []byte, offset int) error {
+	cause := fmt.Sprintf("nested more than %d deep", maxDepth)
+	if offset == len(doc) {
+		cause = "it ends too soon"
+	} else if err, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(doc[:offset+1], new(json.RawMessage))); ok &&
+		err.Error() != "unexpected end of JSON input" {
+		cause = err.Error()
+	}
+	return &SyntaxError{offset, cause}
+}
+
+// Next reads the event that doc starts with, and returns its length.
+func (v *View) Next(doc []byte) (n int, err error) {
+	*v = View{}
+	s := scanner(doc)
+	if s.at(0) != '{' {
+		if n = s.value(0, 0); n < 0 {
+			return 0, syntaxError(doc, ^n)
+		}
+		return 0, fmt.Errorf(`an event is an object with "key" and "data", not %.32q`, doc[:n])
+	}
+	n = s.container(0, 0, '}', func(name, value []byte) {
+		if err == nil {
+			err = v.set(unquote(name), value)
+		}
+	})
+	switch {
+	case n < 0:
+		return 0, syntaxError(doc, ^n)
+	case err == nil && len(v.Key) == 0:
+		return 0, errors.New(`the event has no "key"`)
+	}
+	return n, err
+}
+
+// Parse reads a line that anyone may have written.
+func (v *View) Parse(line []byte) error {
+	line = bytes.TrimSpace(line)
+	n, err := v.Next(line)
+	if err == nil && n < len(line) {
+		return &SyntaxError{n, "more follows the event on its line"}
+	}
+	return err
+}
+
+// ParseTrusted reads a line, without its newline, that [event.Event.AppendLine]
+// made and that a checksum has guarded since. It does not look inside the data.
+func (v *View) ParseTrusted(line []byte) error {
+	var stamp []byte
+	rest := line
+	v.ID, rest = cutText(rest, `{"id":"`)
+	v.Key, rest = cutText(rest, `","key":"`)
+	stamp, rest = cutText(rest, `","time":"`)
+	v.Service, rest = cutText(rest, `","service":"`)
+	v.Host, rest = cutText(rest, `","host":"`)
+	const lead = `","data":`
+	if len(rest) <= len(lead) || string(rest[:len(lead)]) != lead ||
+		bytes.IndexByte(line[:len(line)-len(rest)], '\\') >= 0 || v.Time.UnmarshalText(stamp) != nil {
+		return v.Parse(line)
+	}
+	v.Data, v.Unknown = rest[len(lead):len(rest)-1], nil
+	return nil
+}
+
+// cutText returns what is between lead and the next quote, and the rest from that quote on.
+func cutText(b []byte, lead string) (text, rest []byte) {
+	if len(b) < len(lead) || string(b[:len(lead)]) != lead {
+		return nil, nil
+	}
+	b = b[len(lead):]
+	i := max(bytes.IndexByte(b, '"'), 0)
+	return b[:i], b[i:]
+}
+
+func (v *View) set(name, value []byte) (err error) {
+	switch string(name) {
+	case "id":
+		v.ID, err = textField(name, value)
+	case "key":
+		v.Key, err = textField(name, value)
+	case "service":
+		v.Service, err = textField(name, value)
+	case "host":
+		v.Host, err = textField(name, value)
+	case "time":
+		v.Time, err = timeField(value)
+	case "data":
+		v.Data = value
+	default:
+		if lower := bytes.ToLower(name); !bytes.Equal(lower, name) {
+			return v.set(lower, value)
+		}
+		v.Unknown = name
+	}
+	return err
+}
+
+// unquote returns the text of a well-formed JSON string.
+func unquote(quoted []byte) []byte {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1]
+	}
+	var s string
+	_ = json.Unmarshal(quoted, &s) // the scanner has checked it
+	return []byte(s)
+}
+
+func textField(name, value []byte) ([]byte, error) {
+	switch c := value[0]; {
+	case c == '"':
+		return unquote(value), nil
+	case c == 'n':
+		return nil, nil
+	case c-'0' <= 9:
+		return value, nil
+	}
+	return nil, fmt.Errorf("%q must be a string, not %.32q", name, value)
+}
+
+// timeLayouts are the spellings that databases and dataframes export.
+var timeLayouts = []string{"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z07", "2006-01-02 15:04:05",
+	"2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05"}
+
+// maxUnix is the start of the year 10000. Milliseconds since 1978 exceed it.
+const maxUnix = 253402300800
+
+func timeField(value []byte) (t time.Time, err error) {
+	switch value[0] {
+	case 'n':
+		return t, nil
+	case '"':
+		text := unquote(value)
+		if t.UnmarshalText(text) == nil {
+			return t, nil
+		}
+		for _, layout := range timeLayouts {
+			if t, err = time.Parse(layout, string(text)); err == nil {
+				return t, nil
+			}
+		}
+	default:
+		if f, err := strconv.ParseFloat(string(value), 64); err == nil && f >= 0 && f < maxUnix {
+			return time.UnixMicro(int64(math.Round(f * 1e6))).UTC(), nil
+		}
+	}
+	return t, fmt.Errorf(`"time" must be like 2026-11-26T10:30:00Z, or seconds since 1970, not %.40q`, bytes.Trim(value, `"`))
+}

@@ -1,0 +1,68 @@
+package envelope
+
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/scrub/scrub/internal/event"
+)
+
+func FuzzScannerAgreesWithEncodingJSON(f *testing.F) {
+	for _, doc := range []string{`{"a":[1,-0.5e+3,true,false,null,{}],"b\u00e9\n":"x"}`, `01`, `1.`, `-`, `1e`, `[1,]`, `{"a"}`,
+		`{"a":1,}`, `"\u12g4"`, `"\x"`, "\"\t\"", `tru`, `[}`, ``, ` [ ] `, `{"key":"a","time":1e3}`} {
+		f.Add([]byte(doc))
+	}
+	f.Fuzz(func(t *testing.T, doc []byte) {
+		s := scanner(doc)
+		n := s.value(s.space(0), 0)
+		if got := n >= 0 && s.space(n) == len(doc); got != json.Valid(doc) && len(doc) < maxDepth {
+			t.Errorf("%q: valid = %v", doc, got)
+		}
+		_ = new(View).ParseTrusted(doc) // must not panic
+	})
+}
+
+func FuzzLinesReadBack(f *testing.F) {
+	f.Add("id", "web", int64(1e18))
+	f.Add(`a\`, `","host":"é`, int64(5))
+	f.Fuzz(func(t *testing.T, id, service string, nanos int64) {
+		want := event.Event{ID: string([]rune(id)), Key: "a.b", Time: time.Unix(0, nanos).UTC(),
+			Service: string([]rune(service)), Data: []byte(`{"data":"}"}`)}
+		line, err := want.AppendLine(nil)
+		if err != nil {
+			t.Skip(err)
+		}
+		var v View
+		for _, parse := range []func([]byte) error{v.Parse, v.ParseTrusted} {
+			if err := parse(bytes.TrimSpace(line)); err != nil || !reflect.DeepEqual(v.Event(), want) {
+				t.Errorf("%s came back as %+v, %v", line, v.Event(), err)
+			}
+		}
+	})
+}
+
+func TestTimeSpellings(t *testing.T) {
+	want := time.Date(2026, 11, 26, 10, 30, 0, 5e8, time.UTC)
+	for _, text := range []string{`"2026-11-26T11:30:00.5+01:00"`, `"2026-11-26 10:30:00.5"`, `"2026-11-26 10:30:00.5+00"`, `1795689000.5`} {
+		var v View
+		if err := v.Parse([]byte(`{"Key":"a","time":` + text + `}`)); err != nil || !v.Time.Equal(want) {
+			t.Errorf("%s: got %v, %v", text, v.Time, err)
+		}
+	}
+}
+
+func TestErrorsNameTheCause(t *testing.T) {
+	for doc, want := range map[string]string{
+		`{"key":"a","time":1795689000000}`: "seconds since 1970", `{"key":["a"]}`: "must be a string", `{"data":1}`: `no "key"`,
+		`[1]`: "is an object", `{"key":"a"`: "ends too soon", `{"key":'a'}`: "invalid character", `{"key":"a"} 1`: "more follows",
+		`{"data":` + strings.Repeat("[", 1<<20): "nested",
+	} {
+		if err := new(View).Parse([]byte(doc)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40s: got %v, want %q", doc, err, want)
+		}
+	}
+}
