@@ -13,6 +13,8 @@ import (
 const (
 	tagBig      = 16 // an integer above the range of int64
 	tagEstimate = 17 // in finished rows: how good the value that follows is
+	tagGroup    = 18 // in partial aggregates: the start of a group
+	tagOverflow = 19 // in a Table: what did not fit
 )
 
 var errDamaged = errors.New("the encoded rows or aggregates are damaged")

@@ -1,0 +1,168 @@
+package engine
+
+import (
+	"encoding/binary"
+
+	"github.com/scrub/scrub/internal/bind/raw"
+	"github.com/scrub/scrub/internal/schema"
+)
+
+// Outcome says what became of an event given to Buffer.Add.
+type Outcome uint8
+
+// The outcomes. An event that is not Added may still have been counted by some of its group's aggregates.
+const (
+	Added Outcome = iota
+	NoRoom
+	OverSize
+)
+
+// Chunks of encoded rows grow from the first size to the second, unless one row needs more.
+const (
+	minChunkBytes = 1 << 10
+	maxChunkBytes = 128 << 10
+)
+
+// Chunk is a whole number of encoded rows or groups.
+type Chunk struct {
+	Data []byte
+	Rows uint64
+}
+
+// Buffer gathers the rows or the partial aggregates of a Program. It copies what it keeps of an
+// event. One goroutine uses it at a time.
+type Buffer struct {
+	program *Program
+	meter   meter
+	groups  groups
+	open    Chunk
+	full    []Chunk
+}
+
+// NewBuffer returns an empty buffer that asks reserve before it takes more memory. A nil reserve
+// sets no limit.
+func (p *Program) NewBuffer(reserve func(bytes int) bool) *Buffer {
+	return &Buffer{
+		program: p,
+		meter:   meter{reserve: reserve},
+		groups:  groups{width: len(p.values), aggregates: p.aggregates},
+	}
+}
+
+// Reserved returns the sum of what the buffer has reserved.
+func (b *Buffer) Reserved() int { return b.meter.reserved }
+
+// Add takes an event that has passed the program's filter. f may be nil unless the program is Framed.
+func (b *Buffer) Add(ev raw.Ptr, f *Frame) Outcome {
+	if !b.program.grouped {
+		return b.addRow(ev, f)
+	}
+	cells, outcome := b.groups.find(b.program.values, ev, f, &b.meter)
+	aggregates := b.program.aggregates[:len(cells)]
+	for i := range cells {
+		switch a, c := &aggregates[i], &cells[i]; a.shortcut {
+		case countAll:
+			c.n++
+		case sumFloats:
+			c.addFloat(ev.Float64(a.argument.offset))
+		default:
+			outcome = max(outcome, c.add(a, a.argument.eval(ev, f), &b.meter))
+		}
+	}
+	return outcome
+}
+
+func (b *Buffer) addRow(ev raw.Ptr, f *Frame) Outcome {
+	values := b.program.values
+	size := 0
+	for i := range values {
+		switch n := &values[i]; n.field() {
+		case layoutString:
+			size += len(ev.String(n.offset))
+		case notInPlace:
+			size += len(n.eval(ev, f).str)
+		}
+	}
+	if size > MaxValueBytes {
+		return OverSize
+	}
+	if size += len(values) * maxValueOverhead; size > cap(b.open.Data)-len(b.open.Data) && !b.openChunk(size) {
+		return NoRoom
+	}
+	data := b.open.Data
+	for i := range values {
+		switch n := &values[i]; n.field() {
+		case layoutString:
+			data = appendText(append(data, byte(schema.String)), ev.String(n.offset))
+		case layoutInt64:
+			data = binary.AppendVarint(append(data, byte(schema.Int)), ev.Int64(n.offset))
+		case layoutFloat64:
+			data = binary.LittleEndian.AppendUint64(append(data, byte(schema.Float)), uint64(ev.Int64(n.offset)))
+		default:
+			data = appendValue(data, n.eval(ev, f))
+		}
+	}
+	b.open.Data = b.open.Data[:len(data)]
+	b.open.Rows++
+	return Added
+}
+
+// field returns the node's layout if it is a field of the event itself, with no pointer between.
+func (n *node) field() Layout {
+	if n.hops != nil {
+		return notInPlace
+	}
+	return n.layout
+}
+
+func (b *Buffer) openChunk(rowSize int) bool {
+	least := max(rowSize, minChunkBytes)
+	size := max(least, min(2*cap(b.open.Data), maxChunkBytes))
+	if !b.meter.take(size) {
+		if size = least; !b.meter.take(size) {
+			return false
+		}
+	}
+	if b.open.Rows > 0 {
+		b.full = append(b.full, b.open)
+	}
+	b.open = Chunk{Data: make([]byte, 0, size)}
+	return true
+}
+
+// Encode returns what the buffer holds, for Table.Merge or, if the plan Streams, for Rows. Chunks may
+// be joined end to end. The buffer must not be used again.
+func (b *Buffer) Encode() []Chunk {
+	for i := range b.groups.count {
+		b.open.Data = b.groups.append(b.open.Data, i)
+		if b.open.Rows++; len(b.open.Data) >= maxChunkBytes {
+			b.full, b.open = append(b.full, b.open), Chunk{}
+		}
+	}
+	if b.open.Rows > 0 {
+		return append(b.full, b.open)
+	}
+	return b.full
+}
+
+// meter counts the memory of a Buffer or a Table.
+type meter struct {
+	reserve        func(bytes int) bool
+	used, reserved int
+}
+
+// take reports whether n more bytes may be allocated, and if so counts them.
+func (m *meter) take(n int) bool {
+	if lack := m.used + n - m.reserved; lack > 0 {
+		lack = max(lack, minChunkBytes)
+		if m.reserve != nil && !m.reserve(lack) {
+			return false
+		}
+		m.reserved += lack
+	}
+	m.used += n
+	return true
+}
+
+// give counts n bytes as free for later takes.
+func (m *meter) give(n int) { m.used -= n }

@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"math"
+
+	"github.com/scrub/scrub/internal/bind/raw"
+	"github.com/scrub/scrub/internal/schema"
+)
+
+// A test is one term of a filter that needs no Frame. The commonest terms, a field against a
+// constant, are decoded ahead of time so that they cost a load and a compare.
+type test struct {
+	form   form
+	negate bool
+	offset uintptr
+	text   string
+	float  float64
+	// An integer x is in range if x-low, unsigned, is at most span.
+	low, span uint64
+	term      *node
+}
+
+type form uint8
+
+const (
+	anyTerm form = iota
+	textEquals
+	intInRange
+	floatBelow
+)
+
+func newTest(term *node) test {
+	general := test{form: anyTerm, term: term}
+	if term.op != opCompare {
+		return general
+	}
+	field, right := &term.args[0], &term.args[1]
+	if field.op != opInPlace || field.hops != nil || right.op != opConstant {
+		return general
+	}
+	t, c := test{offset: field.offset}, right.value
+	// Each comparison that accepts "greater" is the negation of one that does not.
+	accept := term.accept
+	if accept&greater != 0 {
+		t.negate, accept = true, ^accept&(less|equal)
+	}
+	switch {
+	case field.layout == layoutString && c.kind == schema.String && accept == equal:
+		t.form, t.text = textEquals, c.str
+	case field.layout == layoutInt64 && c.kind == schema.Int && !c.big && c.Int() > math.MinInt64,
+		field.layout == layoutDuration && c.kind == schema.Duration && c.Int() > math.MinInt64:
+		t.form, t.low = intInRange, c.num
+		if accept&less != 0 {
+			t.low = 1 << 63
+		}
+		if t.span = c.num - t.low; accept == less {
+			t.span--
+		}
+	case field.layout == layoutFloat64 && c.IsNumber() && accept != equal &&
+		c.Float() < math.Inf(1) && Compare(c, Float(c.Float())) == 0:
+		if t.form, t.float = floatBelow, c.Float(); accept&equal != 0 {
+			t.float = math.Nextafter(t.float, math.Inf(1))
+		}
+	default:
+		return general
+	}
+	return t
+}
+
+// Screen runs the terms of the filter that need no Frame, and reports whether the event passes them.
+func (p *Program) Screen(ev raw.Ptr) bool {
+	for i := range p.tests {
+		var holds bool
+		t := &p.tests[i]
+		switch t.form {
+		case textEquals:
+			holds = ev.String(t.offset) == t.text
+		case floatBelow:
+			holds = ev.Float64(t.offset) < t.float
+		case intInRange:
+			holds = uint64(ev.Int64(t.offset))-t.low <= t.span
+		default:
+			holds = t.term.eval(ev, nil).IsTrue()
+		}
+		if holds == t.negate {
+			return false
+		}
+	}
+	return true
+}
+
+// setFilter divides the filter's terms between Screen and Stage.
+func (p *Program) setFilter(filter node) {
+	terms := []node{filter}
+	if filter.op == opAnd {
+		terms = filter.args
+	}
+	for i := range terms {
+		switch term := &terms[i]; {
+		case term.framed || term.value.Failed():
+			p.terms = append(p.terms, *term)
+		case !term.value.IsTrue():
+			p.tests = append(p.tests, newTest(term))
+		}
+	}
+}

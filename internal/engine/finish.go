@@ -1,0 +1,210 @@
+package engine
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/scrub/scrub/internal/bind/raw"
+	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
+)
+
+// OverflowKey stands for every key in the row that holds the groups past a Table's limits.
+const OverflowKey = "(overflow)"
+
+// Answer is the result of one window.
+type Answer struct {
+	// Data holds the rows, for Rows to read.
+	Data []byte
+	Rows uint64
+	// Overflowed is set if the table went past its limits. The answer is then not complete.
+	Overflowed bool
+	// Failed counts the groups left out because an expression failed on them, and Failure is the first reason.
+	Failed  uint64
+	Failure string
+}
+
+// finisher is the part of a plan that runs after grouping.
+type finisher struct {
+	having  node
+	outputs []node
+	// uses lists, for each output, the places in the group's row that it reads.
+	uses  [][]int
+	order []*scrubv1.Order
+	limit uint64
+}
+
+func newFinisher(plan *scrubv1.Plan) (finisher, error) {
+	f := finisher{order: plan.GetOrder(), limit: math.MaxInt64}
+	if plan.Limit != nil {
+		f.limit = min(plan.GetLimit(), f.limit)
+	}
+	grouping := plan.GetGrouping()
+	if grouping == nil {
+		return f, nil
+	}
+	c := newCompiler(RowInputs(len(grouping.GetKeys()) + len(grouping.GetAggregates()) + 2))
+	f.having = c.condition(grouping.GetHaving())
+	for _, out := range plan.GetOutputs() {
+		f.outputs = append(f.outputs, c.compile(out.GetExpr()))
+		f.uses = append(f.uses, inputsOf(nil, out.GetExpr()))
+	}
+	return f, c.err
+}
+
+// inputsOf adds to found the inputs that e reads.
+func inputsOf(found []int, e *scrubv1.Expr) []int {
+	if i := int(e.GetInput()); e.GetOp() == scrubv1.Op_OP_INPUT && !slices.Contains(found, i) {
+		found = append(found, i)
+	}
+	for _, arg := range e.GetArgs() {
+		found = inputsOf(found, arg)
+	}
+	return found
+}
+
+// compare orders rows by ORDER BY, and then by all their columns, so that the same data gives the
+// same answer in whatever order it came.
+func (f *finisher) compare(a, b []Value) int {
+	for _, key := range f.order {
+		x, y := a[key.GetOutput()], b[key.GetOutput()]
+		c := Compare(x, y) // NULL is the least.
+		reverse := key.GetDescending()
+		if x.IsNull() || y.IsNull() {
+			reverse = !key.GetNullsFirst()
+		}
+		if reverse {
+			c = -c
+		}
+		if c != 0 {
+			return c
+		}
+	}
+	return slices.CompareFunc(a, b, Compare)
+}
+
+// finishedRow is a row of outputs. estimates is nil if all are exact.
+type finishedRow struct {
+	values    []Value
+	estimates []*scrubv1.Estimate
+}
+
+// Finish applies HAVING, ORDER BY and LIMIT to the window [start, end). More may be merged afterwards.
+func (t *Table) Finish(start, end time.Time) Answer {
+	answer := Answer{Overflowed: t.overflowed}
+	t.trim()
+	rows := make([]finishedRow, 0, len(t.rows)+t.groups.count+1)
+	for _, row := range t.rows {
+		rows = append(rows, finishedRow{values: row})
+	}
+	g := newGroupRow(t.groups.width, t.groups.aggregates, start, end)
+	for i := range t.groups.count {
+		g.set(t.groups.keysOf(i), t.groups.cellsOf(i))
+		verdict := t.finish.having.eval(raw.Ptr{}, &g.frame)
+		if verdict.IsTrue() {
+			row := t.finish.row(g)
+			if at := slices.IndexFunc(row.values, Value.Failed); at >= 0 {
+				verdict = row.values[at]
+			} else {
+				rows = append(rows, row)
+			}
+		}
+		if verdict.Failed() {
+			answer.Failed++
+			answer.Failure = cmp.Or(answer.Failure, verdict.Text())
+		}
+	}
+	slices.SortFunc(rows, func(a, b finishedRow) int { return t.finish.compare(a.values, b.values) })
+	if t.overflowed && t.plan.GetGrouping() != nil {
+		g.set(slices.Repeat([]Value{String(OverflowKey)}, t.groups.width), t.overflow)
+		rows = append(rows, t.finish.row(g))
+	}
+	answer.Rows = min(uint64(len(rows)), t.finish.limit)
+	for _, row := range rows[:answer.Rows] {
+		answer.Data = row.append(answer.Data)
+	}
+	return answer
+}
+
+// groupRow is the row that HAVING and the outputs read: keys, aggregates and the window's bounds.
+type groupRow struct {
+	aggregates []aggregate
+	frame      Frame
+	// estimates has an entry for each value of the row, which is nil if that is exact.
+	estimates []*scrubv1.Estimate
+}
+
+func newGroupRow(keys int, aggregates []aggregate, start, end time.Time) *groupRow {
+	row := append(make([]Value, keys+len(aggregates), keys+len(aggregates)+2), Time(start), Time(end))
+	return &groupRow{aggregates: aggregates, frame: Frame{Row: row}, estimates: make([]*scrubv1.Estimate, len(row))}
+}
+
+func (g *groupRow) set(keys []Value, cells []cell) {
+	copy(g.frame.Row, keys)
+	for i := range cells {
+		m := cells[i].result(&g.aggregates[i])
+		g.frame.Row[len(keys)+i], g.estimates[len(keys)+i] = m.value, m.estimate
+	}
+}
+
+func (f *finisher) row(g *groupRow) finishedRow {
+	row := finishedRow{values: make([]Value, len(f.outputs))}
+	for i := range f.outputs {
+		row.values[i] = f.outputs[i].eval(raw.Ptr{}, &g.frame)
+		if estimate := g.estimate(&f.outputs[i], f.uses[i], row.values[i]); estimate != nil {
+			if row.estimates == nil {
+				row.estimates = make([]*scrubv1.Estimate, len(f.outputs))
+			}
+			row.estimates[i] = estimate
+		}
+	}
+	return row
+}
+
+// estimate says how good value, the value of output, is. An expression of one estimate gets the
+// values that it takes at the two ends of that estimate's interval, provided that they lie either side of value.
+func (g *groupRow) estimate(output *node, uses []int, value Value) *scrubv1.Estimate {
+	at := -1
+	for _, i := range uses {
+		if g.estimates[i] == nil {
+			continue
+		}
+		if at >= 0 {
+			return &scrubv1.Estimate{}
+		}
+		at = i
+	}
+	switch {
+	case at < 0:
+		return nil
+	case output.op == opRow:
+		return g.estimates[at]
+	case g.estimates[at].Low == nil || g.estimates[at].High == nil:
+		return &scrubv1.Estimate{}
+	}
+	original := g.frame.Row[at]
+	valueAt := func(bound float64) Value {
+		g.frame.Row[at] = (&cell{kind: original.kind}).quantity(bound)
+		return output.eval(raw.Ptr{}, &g.frame)
+	}
+	a, b := valueAt(g.estimates[at].GetLow()), valueAt(g.estimates[at].GetHigh())
+	g.frame.Row[at] = original
+	low, high := min(a.Float(), b.Float()), max(a.Float(), b.Float())
+	if a.isQuantity() && b.isQuantity() && value.isQuantity() && low <= value.Float() && value.Float() <= high {
+		return within(value, low, high).estimate
+	}
+	return &scrubv1.Estimate{}
+}
+
+// RelativeError bounds the error, as a share of the value, of each percentile that the plan's output
+// is computed from. It is 0 if there is none.
+func RelativeError(plan *scrubv1.Plan, output int) float64 {
+	keys, aggregates := len(plan.GetGrouping().GetKeys()), plan.GetGrouping().GetAggregates()
+	for _, i := range inputsOf(nil, plan.GetOutputs()[output].GetExpr()) {
+		if i -= keys; i >= 0 && i < len(aggregates) && aggregates[i].GetFunction() == fnPercentile {
+			return percentileError
+		}
+	}
+	return 0
+}

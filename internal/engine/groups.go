@@ -1,0 +1,178 @@
+package engine
+
+import (
+	"hash/maphash"
+	"math/bits"
+	"math/rand/v2"
+	"reflect"
+	"strings"
+
+	"github.com/scrub/scrub/internal/bind/raw"
+	"github.com/scrub/scrub/internal/schema"
+)
+
+// groups is an open-addressed hash table from keys to the cells of their aggregates. It hashes and
+// compares keys where they lie in the event, and copies them only for a new group.
+type groups struct {
+	width      int
+	aggregates []aggregate
+	count      int
+	// slots has a length that is a power of two, and is at most half full.
+	slots []slot
+	keys  []Value // width for each group
+	cells []cell  // len(aggregates) for each group
+}
+
+type slot struct {
+	hash  uint32
+	group uint32 // one more than the group's index; 0 if the slot is empty
+}
+
+// The seeds keep whoever chooses the keys from choosing their hashes.
+var (
+	textSeed = maphash.MakeSeed()
+	wordSeed = rand.Uint64()
+)
+
+var (
+	valueBytes = int(reflect.TypeFor[Value]().Size())
+	cellBytes  = int(reflect.TypeFor[cell]().Size())
+	slotBytes  = int(reflect.TypeFor[slot]().Size())
+)
+
+func mix(h, word uint64) uint64 {
+	hi, lo := bits.Mul64(h^word, 0x9E3779B97F4A7C15)
+	return hi ^ lo
+}
+
+func hashValue(h uint64, v Value) uint64 {
+	switch v.kind {
+	case schema.String, schema.Bytes:
+		return mix(h, maphash.String(textSeed, v.str))
+	case schema.List, schema.Map:
+		for element := range v.Elements() {
+			h = hashValue(h, element)
+		}
+		return h
+	}
+	return mix(h, canonical(v).num)
+}
+
+// find returns the cells of the event's group, adding the group if it is new and m, if not nil, has room.
+func (g *groups) find(keys []node, ev raw.Ptr, f *Frame, m *meter) ([]cell, Outcome) {
+	h := wordSeed
+	for i := range keys {
+		if key := &keys[i]; key.field() == layoutString {
+			text := ev.String(key.offset)
+			if len(text) > MaxValueBytes {
+				return nil, OverSize
+			}
+			h = mix(h, maphash.String(textSeed, text))
+		} else {
+			v := key.eval(ev, f)
+			if len(v.str) > MaxValueBytes {
+				return nil, OverSize
+			}
+			h = hashValue(h, v)
+		}
+	}
+	hash, mask := uint32(h), uint32(len(g.slots)-1)
+probe:
+	for at := hash & mask; g.count > 0 && g.slots[at].group != 0; at = (at + 1) & mask {
+		if g.slots[at].hash != hash {
+			continue
+		}
+		group := int(g.slots[at].group - 1)
+		stored := g.keys[group*len(keys):][:len(keys)]
+		for i := range keys {
+			if key := &keys[i]; key.field() == layoutString {
+				if ev.String(key.offset) != stored[i].str {
+					continue probe
+				}
+			} else if Compare(key.eval(ev, f), stored[i]) != 0 {
+				continue probe
+			}
+		}
+		return g.cellsOf(group), Added
+	}
+	return g.insert(hash, keys, ev, f, m)
+}
+
+func (g *groups) cellsOf(group int) []cell {
+	return g.cells[group*len(g.aggregates):][:len(g.aggregates)]
+}
+
+func (g *groups) keysOf(group int) []Value { return g.keys[group*g.width:][:g.width] }
+
+func (g *groups) insert(hash uint32, keys []node, ev raw.Ptr, f *Frame, m *meter) ([]cell, Outcome) {
+	size := 0
+	for i := range keys {
+		size += textBytes(keys[i].eval(ev, f).str)
+	}
+	switch {
+	case size > 2*MaxValueBytes:
+		return nil, OverSize
+	case m == nil, 2*g.count == len(g.slots) && !g.grow(m), !m.take(size):
+		return nil, NoRoom
+	}
+	stored := g.keysOf(g.count)
+	for i := range keys {
+		stored[i] = keys[i].eval(ev, f).clone()
+	}
+	g.count++
+	g.place(slot{hash, uint32(g.count)})
+	return g.cellsOf(g.count - 1), Added
+}
+
+func (g *groups) place(s slot) {
+	mask := uint32(len(g.slots) - 1)
+	at := s.hash & mask
+	for g.slots[at].group != 0 {
+		at = (at + 1) & mask
+	}
+	g.slots[at] = s
+}
+
+// grow doubles the room for groups.
+func (g *groups) grow(m *meter) bool {
+	room := max(2*g.count, 2)
+	groupBytes := g.width*valueBytes + len(g.aggregates)*cellBytes + 2*slotBytes
+	if !m.take(room * groupBytes) {
+		return false
+	}
+	old := *g
+	g.slots = make([]slot, 2*room)
+	g.keys = make([]Value, room*g.width)
+	g.cells = make([]cell, room*len(g.aggregates))
+	copy(g.keys, old.keys)
+	copy(g.cells, old.cells)
+	for _, s := range old.slots {
+		if s.group != 0 {
+			g.place(s)
+		}
+	}
+	m.give(g.count * groupBytes)
+	return true
+}
+
+// append encodes a group: tagGroup, its keys and its cells.
+func (g *groups) append(b []byte, group int) []byte {
+	b = append(b, tagGroup)
+	for _, key := range g.keysOf(group) {
+		b = appendValue(b, key)
+	}
+	return appendCells(b, g.aggregates, g.cellsOf(group))
+}
+
+func (v Value) clone() Value {
+	v.str = strings.Clone(v.str)
+	return v
+}
+
+// textBytes bounds what the allocator takes for a copy of s.
+func textBytes(s string) int {
+	if s == "" {
+		return 0
+	}
+	return len(s) + len(s)/4 + 16
+}
