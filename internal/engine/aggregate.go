@@ -27,6 +27,8 @@ const (
 type aggregate struct {
 	shortcut shortcut
 	function scrubv1.AggregateFunction
+	// numeric is set if the function takes only quantities.
+	numeric bool
 	// argument is NULL for events that the aggregate's FILTER leaves out.
 	argument  node
 	parameter float64
@@ -87,12 +89,9 @@ func (c *compiler) aggregate(a *scrubv1.Aggregate) aggregate {
 	if a.GetFilter() != nil {
 		argument = simplify(node{op: opCase, args: []node{c.compile(a.GetFilter()), argument, {}}})
 	}
-	return aggregate{function: a.GetFunction(), argument: argument, parameter: a.GetParameter(), newState: newState}
-}
-
-// numeric reports whether the aggregate takes only quantities.
-func (a *aggregate) numeric() bool {
-	return a.function == fnSum || a.function == fnAvg || a.function == fnStddev || a.function == fnPercentile
+	fn := a.GetFunction()
+	numeric := fn == fnSum || fn == fnAvg || fn == fnStddev || fn == fnPercentile
+	return aggregate{function: fn, numeric: numeric, argument: argument, parameter: a.GetParameter(), newState: newState}
 }
 
 // isQuantity reports whether v is a number or a duration.
@@ -126,6 +125,8 @@ func (c *cell) add(a *aggregate, v Value, m *meter) Outcome {
 	switch {
 	case v.IsNull():
 		return Added
+	case a.numeric && !v.isQuantity():
+		return NotNumeric
 	case a.newState != nil:
 		if len(v.str) > MaxValueBytes {
 			return OverSize

@@ -15,7 +15,19 @@ const (
 	Added Outcome = iota
 	NoRoom
 	OverSize
+	NotNumeric
 )
+
+// Failure says what was wrong with the event. It is empty if nothing was.
+func (o Outcome) Failure() string {
+	switch o {
+	case OverSize:
+		return TooLarge.Text()
+	case NotNumeric:
+		return "an aggregate that needs numbers or durations was given something else"
+	}
+	return ""
+}
 
 // Chunks of encoded rows grow from the first size to the second, unless one row needs more.
 const (

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/scrub/scrub/internal/bind/raw"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
@@ -18,19 +17,12 @@ type Program struct {
 	// terms are the rest of the filter.
 	terms []node
 	// stages are the expressions that Stage works out for Add.
-	stages []stage
+	stages []node
 	// values are the columns of a row, or the keys of a group.
 	values     []node
 	aggregates []aggregate
 	grouped    bool
 }
-
-type stage struct {
-	node    node
-	numeric bool
-}
-
-var notNumeric = Fail("an aggregate that needs numbers or durations was given something else")
 
 // Streams reports whether the plan's rows are final as they leave a host. Otherwise they go through a Table.
 func Streams(plan *scrubv1.Plan) bool {
@@ -47,15 +39,15 @@ func NewProgram(plan *scrubv1.Plan, inputs []Input) (*Program, error) {
 	p.setFilter(c.condition(plan.GetFilter()))
 	if !p.grouped {
 		for _, out := range plan.GetOutputs() {
-			p.values = append(p.values, p.stage(c.compile(out.GetExpr()), false))
+			p.values = append(p.values, p.stage(c.compile(out.GetExpr())))
 		}
 	}
 	for _, key := range plan.GetGrouping().GetKeys() {
-		p.values = append(p.values, p.stage(c.compile(key), false))
+		p.values = append(p.values, p.stage(c.compile(key)))
 	}
 	for _, a := range plan.GetGrouping().GetAggregates() {
 		agg := c.aggregate(a)
-		agg.argument = p.stage(agg.argument, agg.numeric())
+		agg.argument = p.stage(agg.argument)
 		agg.shortcut = shortcutFor(agg)
 		p.aggregates = append(p.aggregates, agg)
 	}
@@ -75,11 +67,11 @@ func checkPlan(plan *scrubv1.Plan) error {
 }
 
 // stage returns n if Add can evaluate it, and otherwise a node that reads what Stage made of it.
-func (p *Program) stage(n node, numeric bool) node {
+func (p *Program) stage(n node) node {
 	if !n.framed && !n.value.Failed() {
 		return n
 	}
-	p.stages = append(p.stages, stage{n, numeric})
+	p.stages = append(p.stages, n)
 	return node{op: opStaged, index: len(p.stages) - 1, framed: true}
 }
 
@@ -99,13 +91,9 @@ func (p *Program) Stage(f *Frame) Value {
 	}
 	f.staged = f.staged[:0]
 	for i := 0; i < len(p.stages) && !verdict.Failed(); i++ {
-		s := &p.stages[i]
-		v := s.node.eval(f.Event, f)
+		v := p.stages[i].eval(f.Event, f)
 		if v.Failed() {
 			return v
-		}
-		if s.numeric && !v.IsNull() && !v.isQuantity() {
-			return notNumeric
 		}
 		f.staged = append(f.staged, v)
 	}
@@ -113,8 +101,8 @@ func (p *Program) Stage(f *Frame) Value {
 }
 
 // Passes runs the whole filter, for callers that keep events themselves.
-func (p *Program) Passes(ev raw.Ptr, f *Frame) (bool, error) {
-	if !p.Screen(ev) {
+func (p *Program) Passes(f *Frame) (bool, error) {
+	if !p.Screen(f.Event) {
 		return false, nil
 	}
 	verdict := p.Stage(f)

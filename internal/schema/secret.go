@@ -177,3 +177,11 @@ func (s Secrets) RedactURL(text string) string {
 	}
 	return text
 }
+
+// HoldsURL reports whether text under this name is likely to be a URL, to be passed through RedactURL.
+func HoldsURL(name string) bool {
+	var buf [64]byte
+	return endsInAny(appendLetters(buf[:0], name), urlEndings)
+}
+
+var urlEndings = []string{"url", "urls", "uri", "href", "referer", "referrer", "dsn"}
