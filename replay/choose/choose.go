@@ -42,7 +42,8 @@ var (
 	OtherCapture = request.Reason{Name: "other_capture", Text: "of other captures", Flag: "another --capture"}
 	OtherMethod  = request.Reason{Name: "other_method", Text: "with other methods", Flag: "another --method"}
 	NotWhere     = request.Reason{Name: "where", Text: "that fail the condition", Flag: "another --where"}
-	Write        = request.Reason{Name: "write", Text: "not known to be reads", Flag: "--allow-writes or --method"}
+	Write        = request.Reason{Name: "write", Text: "that may write", Flag: "--allow-writes or --method"}
+	Undescribed  = request.Reason{Name: "no_descriptor", Text: "with no descriptor to show that they are reads", Flag: "--method, or a --target that serves gRPC reflection"}
 	Override     = request.Reason{Name: "method_override", Text: "with a method-override header", Flag: "--allow-writes"}
 	// RedactedHeader is given with a Flag that names the record's missing headers.
 	RedactedHeader = request.Reason{Name: "redacted_header", Text: "that lost a header to redaction"}

@@ -74,6 +74,8 @@ func (c *Chooser) rejectMethod(r *request.Record) *request.Reason {
 		return &OtherMethod
 	case c.config.AllowWrites:
 		return nil
+	case !named && r.Protocol == request.GRPC && r.Descriptor == nil:
+		return &Undescribed
 	case !named && !isRead(r):
 		return &Write
 	case r.Protocol == request.HTTP && slices.ContainsFunc(r.Headers, c.overrides):
@@ -96,9 +98,6 @@ func (c *Chooser) overrides(h request.Header) bool {
 func isRead(r *request.Record) bool {
 	if r.Protocol == request.HTTP {
 		return r.Method == http.MethodGet || r.Method == http.MethodHead
-	}
-	if r.Descriptor == nil {
-		return false
 	}
 	options, _ := r.Descriptor.Options().(*descriptorpb.MethodOptions)
 	return options.GetIdempotencyLevel() == descriptorpb.MethodOptions_NO_SIDE_EFFECTS

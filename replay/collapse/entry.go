@@ -96,6 +96,10 @@ func bump(counters []counter, k kind) bool {
 	return false
 }
 
+func hasComparableAnswer(r *request.Record) bool {
+	return r.Answer.BodyRecorded && r.Answer.By == request.Application && r.Protocol.Success(r.Answer.Status)
+}
+
 // keepAnswer offers a record whose answer can be compared. For each status the
 // earliest few are kept, and the latest: a clock in an answer may not tick
 // among the first.

@@ -13,6 +13,9 @@ import (
 const (
 	// batchSize is how many records a writer gathers before it takes the shards' locks.
 	batchSize = 512
+	// batchSpan bounds the lines that a batch covers, and so the blocks of input
+	// that its strings hold in memory when few records are chosen.
+	batchSpan = 16 * batchSize
 	// maxShared bounds each of a writer's sets of shared values.
 	maxShared = 1 << 16
 )
@@ -23,9 +26,10 @@ type Writer struct {
 	tally    request.Tally
 	timeline []event
 
-	key     []byte
-	batches [1 << shardBits][]pending
-	queued  int
+	key       []byte
+	batches   [1 << shardBits][]pending
+	queued    int
+	batchLine int64
 
 	// One copy of each value that groups are likely to share.
 	site   *site
@@ -40,7 +44,6 @@ type pending struct {
 	latency       time.Duration
 	target, agent string
 	site          *site
-	full          *request.Record
 	kind          kind
 }
 
@@ -64,16 +67,21 @@ func (w *Writer) Add(r *request.Record) {
 		target: r.Target, agent: r.UserAgent, site: w.siteOf(r),
 		kind: kindOf(r.Answer.Status, r.Answer.By, r.HeadersRecorded),
 	}
-	w.queued++
+	i := key.Hi >> (64 - shardBits)
 	if !fitsPacked(r) {
-		p.full = r.Clone()
-		w.queued += batchSize / 16 // these may be large
+		// Merging at once spares copying the many records that no group keeps.
+		s := &w.builder.shards[i]
+		s.mu.Lock()
+		w.merge(s.find(key), &p, r)
+		s.mu.Unlock()
+		return
 	}
-	batch := &w.batches[key.Hi>>(64-shardBits)]
-	*batch = append(*batch, p)
-	if w.queued >= batchSize {
+	if w.queued == batchSize || uint64(p.line-w.batchLine) > batchSpan {
 		w.flush()
+		w.batchLine = p.line
 	}
+	w.batches[i] = append(w.batches[i], p)
+	w.queued++
 }
 
 // hash returns the hash of what requests collapse by. Lengths keep the parts apart.
@@ -116,7 +124,7 @@ func (w *Writer) flush() {
 		s := &w.builder.shards[i]
 		s.mu.Lock()
 		for j := range batch {
-			w.merge(s.find(batch[j].key), &batch[j])
+			w.merge(s.find(batch[j].key), &batch[j], nil)
 		}
 		s.mu.Unlock()
 		clear(batch)
@@ -125,17 +133,23 @@ func (w *Writer) flush() {
 	w.queued = 0
 }
 
-func (w *Writer) merge(e *entry, p *pending) {
-	if e.count == 0 || p.before(&e.first) {
-		e.first = w.pack(p, e)
+// merge adds p to its group. full is the caller's record, if p cannot stand for it.
+func (w *Writer) merge(e *entry, p *pending, full *request.Record) {
+	isFirst, timeline := e.count == 0 || p.before(&e.first), w.builder.config.Timeline
+	keepsAnswer := full != nil && hasComparableAnswer(full)
+	if isFirst || timeline || keepsAnswer {
+		record := w.pack(p, e, full)
+		if isFirst {
+			e.first = record
+		}
+		if keepsAnswer {
+			e.keepAnswer(record.full)
+		}
+		if timeline {
+			w.timeline = append(w.timeline, event{record, e})
+		}
 	}
 	e.observe(p.kind, p.latency)
-	if r := p.full; r != nil && r.Answer.BodyRecorded && r.Answer.By == request.Application && r.Protocol.Success(r.Answer.Status) {
-		e.keepAnswer(r)
-	}
-	if w.builder.config.Timeline {
-		w.timeline = append(w.timeline, event{w.pack(p, e), e})
-	}
 }
 
 func (p *pending) before(other *packed) bool {
@@ -146,9 +160,10 @@ func (p *pending) before(other *packed) bool {
 }
 
 // pack returns p with strings of its own, or those of its group if they are the same.
-func (w *Writer) pack(p *pending, e *entry) packed {
-	out := packed{nanos: p.nanos, line: p.line, latency: p.latency, site: p.site, full: p.full, kind: p.kind}
-	if p.full != nil {
+func (w *Writer) pack(p *pending, e *entry, full *request.Record) packed {
+	out := packed{nanos: p.nanos, line: p.line, latency: p.latency, site: p.site, kind: p.kind}
+	if full != nil {
+		out.full = full.Clone()
 		return out
 	}
 	if out.target = e.first.target; out.target != p.target {

@@ -1,0 +1,124 @@
+// Package source reads request logs: the access logs of balancers and web
+// servers, HAR and GoReplay recordings, and gRPC binary logs. Each format has a
+// file here, and all give a [request.Record].
+//
+// A file's format is told from its content. Files are read in parallel, and so
+// are the chunks of one file of lines. A bad entry is counted and passed over,
+// and a damaged file is used as far as it goes.
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/scrub/scrub/internal/blob"
+	"github.com/scrub/scrub/replay/request"
+)
+
+// Config says which logs to read.
+type Config struct {
+	// Locations are files, folders, s3:// prefixes, or "-" for standard input.
+	Locations []string
+	// Format is one of [Formats], or empty to tell each file's from its content.
+	Format string
+	// From and To spare reading the files and folders whose names put them
+	// outside the range. They do not filter the records of the other files.
+	From, To time.Time
+	// Stdin is read for "-". If nil, os.Stdin is.
+	Stdin io.Reader
+	// Reflection is asked for the descriptors that gRPC binary logs lack. It is
+	// used only if there is such a log, and may be nil.
+	Reflection grpc.ClientConnInterface
+}
+
+// Logs is a [request.Source] of log files.
+type Logs struct {
+	config    Config
+	format    *format // nil to detect
+	client    *blob.Client
+	describer *describer
+}
+
+// New checks config. It opens nothing.
+func New(config Config) (*Logs, error) {
+	l := &Logs{config: config, client: &blob.Client{Stdin: config.Stdin}, describer: newDescriber(config.Reflection)}
+	if config.Format != "" {
+		if l.format = formatNamed(config.Format); l.format == nil {
+			return nil, fmt.Errorf("--log-format %q: want one of %s", config.Format, strings.Join(Formats(), ", "))
+		}
+	}
+	return l, nil
+}
+
+// remoteReaders is how many remote files are open at once. They spend most of
+// their time waiting, so it is more than the number of sinks.
+const remoteReaders = 32
+
+// Read implements [request.Source]. It fails if a location cannot be listed or
+// no file can be read at all. Trouble with only some files goes to the sinks.
+func (l *Logs) Read(ctx context.Context, sinks []request.Sink, progress *request.Progress) error {
+	files, err := l.list(ctx, progress)
+	if err != nil {
+		return err
+	}
+	readers := len(sinks)
+	if slices.ContainsFunc(l.config.Locations, blob.IsS3) {
+		readers = max(readers, min(len(files), remoteReaders))
+	}
+	return newPool(l, files, sinks, progress).run(ctx, readers)
+}
+
+// list returns the files that may hold requests in the time range, each once.
+func (l *Logs) list(ctx context.Context, progress *request.Progress) ([]blob.Entry, error) {
+	var files []blob.Entry
+	listed := make(map[string]bool)
+	prune := pruner{from: l.config.From, to: l.config.To}
+	for _, root := range l.config.Locations {
+		for entry, err := range l.client.Walk(ctx, root, prune.keep) {
+			if err != nil {
+				return nil, err
+			}
+			if id := identity(entry.Location); !listed[id] {
+				listed[id] = true
+				files = append(files, entry)
+				progress.Files.Add(1)
+				progress.Bytes.Add(max(entry.Size, 0))
+			}
+		}
+	}
+	if len(files) > 0 {
+		return files, nil
+	}
+	where := make([]string, len(l.config.Locations))
+	for i, root := range l.config.Locations {
+		where[i] = blob.Display(root)
+	}
+	message := "no request logs in " + strings.Join(where, ", ")
+	if prune.outOfRange > 0 {
+		message += fmt.Sprintf(" for this time range: %d files and folders are named for other times, such as %s",
+			prune.outOfRange, prune.example)
+	}
+	return nil, errors.New(message)
+}
+
+// identity is the same for the ways of naming one file.
+func identity(location string) string {
+	if location == blob.Stdin || blob.IsS3(location) || blob.IsURL(location) {
+		return location
+	}
+	if resolved, err := filepath.EvalSymlinks(location); err == nil {
+		location = resolved
+	}
+	if abs, err := filepath.Abs(location); err == nil {
+		location = abs
+	}
+	return location
+}
