@@ -73,6 +73,8 @@ func (f *lineFile) next(ctx context.Context, r *lineReader) (chunk, bool) {
 	switch err := f.input.err; {
 	case err == io.EOF:
 		c.text, f.done = buf, true
+	case err != nil && ctx.Err() != nil:
+		f.done = true
 	case err != nil:
 		c.err, f.done = describeDamage(err), true
 		if len(rest) > 0 {

@@ -141,7 +141,7 @@ func (p *pool) read(ctx context.Context, entry blob.Entry, r *lineReader) error 
 	p.withSink(func(sink request.Sink) {
 		in := &entries{sink: sink, at: request.Origin{File: f.name}, describer: p.logs.describer}
 		err = f.format.readAll(ctx, f.whole(), in)
-		if _, fatal := errors.AsType[*reflectionError](err); err != nil && !fatal {
+		if _, fatal := errors.AsType[*reflectionError](err); err != nil && !fatal && ctx.Err() == nil {
 			sink.Damaged(in.at, describeDamage(err))
 			err = nil
 		}
