@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"golang.org/x/term"
+
+	"github.com/scrub/scrub/cmd/scrub/internal/render"
 )
 
 // An app is what commands share: the standard streams and the common flags.
@@ -58,4 +60,12 @@ func (o *output) Size() (width, height int) {
 func (o *output) width() int {
 	width, _ := o.Size()
 	return width
+}
+
+// list prints a listing, and the note none if it is empty.
+func (a *app) list(listing *render.Listing, format format, none string) error {
+	if listing.Len() == 0 {
+		a.notef("%s", none)
+	}
+	return listing.Write(a.stdout, format)
 }

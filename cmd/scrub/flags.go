@@ -2,17 +2,20 @@ package main
 
 import (
 	"cmp"
-	"errors"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 
 	"github.com/spf13/cobra"
-)
 
-const defaultAddr = "127.0.0.1:7400"
+	"github.com/scrub/scrub/cmd/scrub/internal/control"
+	"github.com/scrub/scrub/cmd/scrub/internal/render"
+	"github.com/scrub/scrub/internal/dial"
+)
 
 // serverFlags say where the control plane is, and how to talk to it.
 type serverFlags struct {
@@ -21,36 +24,63 @@ type serverFlags struct {
 	ca    string
 }
 
-func (f serverFlags) address() string { return cmp.Or(f.addr, defaultAddr) }
+func (f serverFlags) address() string { return cmp.Or(f.addr, dial.DefaultAddr) }
+
+func (f serverFlags) dialConfig() (dial.Config, error) {
+	cfg := dial.Config{Addr: f.address(), Token: f.token}
+	if f.ca == "" {
+		return cfg, nil
+	}
+	pem, err := os.ReadFile(f.ca)
+	if err != nil {
+		return cfg, fmt.Errorf("--ca: %w", err)
+	}
+	cfg.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
+	if !cfg.TLS.RootCAs.AppendCertsFromPEM(pem) {
+		return cfg, fmt.Errorf("--ca: %s holds no PEM certificate", f.ca)
+	}
+	return cfg, nil
+}
+
+// connect returns a client of the control plane that the server flags name. The caller closes it.
+func (a *app) connect(ctx context.Context) (*control.Client, error) {
+	cfg, err := a.server.dialConfig()
+	if err != nil {
+		return nil, err
+	}
+	return control.Connect(ctx, cfg)
+}
+
+// withClient makes cmd a command that talks to the control plane.
+func (a *app) withClient(cmd *cobra.Command, run func(context.Context, *control.Client, []string) error) *cobra.Command {
+	a.addServerFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		client, err := a.connect(cmd.Context())
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		return run(cmd.Context(), client, args)
+	}
+	return cmd
+}
 
 // addServerFlags gives cmd --addr, --token and --ca.
 func (a *app) addServerFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&a.server.addr, "addr", "", "the control plane's `host:port` (default "+defaultAddr+")")
+	flags.StringVar(&a.server.addr, "addr", "", "the control plane's `host:port` (default "+dial.DefaultAddr+")")
 	flags.StringVar(&a.server.token, "token", "", "the `token` to present to the servers")
 	flags.StringVar(&a.server.ca, "ca", "", "use TLS, and trust the certificates in this PEM `file`")
 }
 
 // A format is a value of --format.
-type format string
+type format = render.Format
 
 const (
-	formatTable format = "table"
-	formatJSON  format = "json"
-	formatCSV   format = "csv"
+	formatTable = render.Table
+	formatJSON  = render.JSON
+	formatCSV   = render.CSV
 )
-
-func (f *format) String() string { return string(*f) }
-func (f *format) Type() string   { return "format" }
-
-func (f *format) Set(s string) error {
-	switch v := format(strings.ToLower(s)); v {
-	case formatTable, formatJSON, formatCSV:
-		*f = v
-		return nil
-	}
-	return errors.New("use table, json or csv")
-}
 
 // addFormatFlag gives cmd --format, and returns where its value will be.
 func addFormatFlag(cmd *cobra.Command, byDefault format) *format {

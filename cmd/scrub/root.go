@@ -42,6 +42,14 @@ Exit status: 0 fine, 1 a check failed, 2 an error, 3 finished but incomplete.`,
 	)
 	root.AddCommand(
 		// Live queries.
+		newQueryCommand(a),
+		newQueriesCommand(a),
+		newResultsCommand(a),
+		newExtendCommand(a),
+		newCancelCommand(a),
+		newHostsCommand(a),
+		newCollectorsCommand(a),
+		newStreamsCommand(a),
 
 		// Capture and replay.
 

@@ -36,7 +36,7 @@ func (c *CSV) Flush() error {
 var signedNumber = regexp.MustCompile(`^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
 
 func csvCell(s string) string {
-	if strings.IndexFunc(s, needsEscape) >= 0 {
+	if strings.IndexFunc(s, NeedsEscape) >= 0 {
 		s = SafeLines(strings.ReplaceAll(s, "\r\n", "\n"))
 	}
 	lead := strings.TrimLeft(s, " \t\n")

@@ -17,7 +17,7 @@ import (
 // invalid UTF-8 are spelled as Go escapes. Safe text is returned unchanged,
 // without allocating.
 func Safe(s string) string {
-	if strings.IndexFunc(s, needsEscape) < 0 {
+	if strings.IndexFunc(s, NeedsEscape) < 0 {
 		return s
 	}
 	var b strings.Builder
@@ -26,7 +26,7 @@ func Safe(s string) string {
 		switch {
 		case r == utf8.RuneError && size == 1:
 			fmt.Fprintf(&b, `\x%02x`, s[0])
-		case r != utf8.RuneError && needsEscape(r):
+		case r != utf8.RuneError && NeedsEscape(r):
 			b.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
 		default:
 			b.WriteString(s[:size])
@@ -49,7 +49,8 @@ func SafeLines(s string) string {
 	return strings.Join(lines, "\n")
 }
 
-func needsEscape(r rune) bool {
+// NeedsEscape reports whether r could act on a terminal, or may stand for invalid UTF-8.
+func NeedsEscape(r rune) bool {
 	if r < utf8.RuneSelf {
 		return r < ' ' || r == 0x7f
 	}

@@ -1,0 +1,92 @@
+// Package render prints what the control plane sends: rows as a table, JSON or
+// CSV, and a query's updates as a live view or as a stream of final rows.
+package render
+
+import (
+	"errors"
+	"io"
+	"strings"
+
+	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
+)
+
+// A Format is a way to print rows. A pointer to one is a flag's value.
+type Format string
+
+// The formats.
+const (
+	Table Format = "table"
+	JSON  Format = "json"
+	CSV   Format = "csv"
+)
+
+func (f *Format) String() string { return string(*f) }
+
+// Type names the flag's value in help.
+func (f *Format) Type() string { return "format" }
+
+// Set reads a format's name.
+func (f *Format) Set(s string) error {
+	switch v := Format(strings.ToLower(s)); v {
+	case Table, JSON, CSV:
+		*f = v
+		return nil
+	}
+	return errors.New("use table, json or csv")
+}
+
+// An Output is a stream that may be a terminal.
+type Output interface {
+	io.Writer
+	// Size returns the terminal's present size, or zeros if there is no terminal.
+	Size() (width, height int)
+}
+
+// The columns that are added to a query's own.
+const (
+	completeColumn    = "_complete"
+	windowStartColumn = "_window_start"
+	windowEndColumn   = "_window_end"
+	intervalSuffix    = "_ci95"
+	boundSuffix       = "_bound"
+)
+
+// A layout says which columns rows have.
+type layout struct {
+	columns    []*scrubv1.ResultColumn
+	aggregated bool
+	windowed   bool
+}
+
+func layoutOf(q *scrubv1.Query) layout {
+	return layout{
+		columns:    q.GetColumns(),
+		aggregated: q.GetAggregated(),
+		windowed:   q.GetShape() == scrubv1.ResultShape_RESULT_SHAPE_WINDOWS,
+	}
+}
+
+// A rowWriter prints results in one format. It buffers nothing between calls.
+type rowWriter interface {
+	write(*scrubv1.Result) error
+}
+
+func newRowWriter(out Output, format Format, l layout) rowWriter {
+	switch format {
+	case JSON:
+		return &jsonWriter{out: out, layout: l}
+	case CSV:
+		return newCSVWriter(out, l)
+	default:
+		return newTableWriter(out, l)
+	}
+}
+
+func isComplete(r *scrubv1.Result) bool { return r.GetCompleteness().GetComplete() }
+
+func hasInterval(e *scrubv1.Estimate) bool { return e != nil && e.Low != nil && e.High != nil }
+
+var boundNames = map[scrubv1.Bound]string{
+	scrubv1.Bound_BOUND_AT_LEAST: "at_least",
+	scrubv1.Bound_BOUND_AT_MOST:  "at_most",
+}

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/scrub/scrub/cmd/scrub/internal/control"
+	"github.com/scrub/scrub/cmd/scrub/internal/render"
+)
+
+func newQueryCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "query SQL",
+		Short: "Ask the running services a question",
+		Long: `Runs a query on the hosts that it chooses, until its FOR has passed (2m if it has
+none) or its LIMIT of rows has come. Ctrl-C cancels it and prints what there is.
+If SQL is "-", it is read from standard input.
+
+On a terminal the table is live. Elsewhere only final rows are printed.`,
+		Example: `  scrub query "SELECT method, count(*) FROM grpc.server GROUP BY 1 FOR 10s"
+  scrub query --format json "SELECT * FROM grpc.server WHERE code != 'OK' LIMIT 5"
+  id=$(scrub query --detach "SELECT count(*) FROM grpc.server WINDOW 1m FOR 1h")`,
+		GroupID:           groupQuery,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return usageError(cmd, errors.New("put the whole query in quotes, as one argument"))
+			}
+			return takes("SQL")(cmd, args)
+		},
+	}
+	format := addFormatFlag(cmd, formatTable)
+	detach := cmd.Flags().Bool("detach", false, "print the query's id, and leave it running")
+	return a.withClient(cmd, func(ctx context.Context, client *control.Client, args []string) error {
+		sql, err := a.sqlText(args[0])
+		if err != nil {
+			return err
+		}
+		if *detach {
+			return a.detachQuery(ctx, client, sql, *format)
+		}
+		return a.runQuery(ctx, client, sql, *format)
+	})
+}
+
+// sqlText returns the query that an argument holds or points to.
+func (a *app) sqlText(arg string) (string, error) {
+	if arg != "-" {
+		return arg, nil
+	}
+	const most = 1 << 20 // far past the servers' limit, which they then name
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(a.stdin, unicode.BOMOverride(transform.Nop)), most))
+	if err != nil {
+		return "", fmt.Errorf("read the query: %w", err)
+	}
+	return string(text), nil
+}
+
+// runQuery runs a query to its end and prints its results.
+func (a *app) runQuery(ctx context.Context, client *control.Client, sql string, format format) error {
+	if !signal.Ignored(syscall.SIGHUP) { // closing the terminal also cancels
+		var stop context.CancelFunc
+		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer stop()
+	}
+	query, err := client.Start(ctx, sql)
+	if err != nil {
+		return err
+	}
+	if a.stdout.width() == 0 {
+		a.notef("query %s runs for up to %s", query.GetId(), render.Span(query.GetTimeLeft().AsDuration()))
+	}
+	return a.showResults(format, func(view *render.View) error { return client.Own(ctx, query.GetId(), view) })
+}
+
+// showResults has follow feed a view, and turns what the view saw into an exit status.
+func (a *app) showResults(format format, follow func(*render.View) error) error {
+	view := render.NewView(a.stdout, a.stderr, format)
+	defer view.Close()
+	if err := follow(view); err != nil {
+		return err
+	}
+	if why := view.Shortfall(); why != "" {
+		return incomplete("%s", why)
+	}
+	return nil
+}
+
+// detachQuery starts a query and prints its id.
+func (a *app) detachQuery(ctx context.Context, client *control.Client, sql string, format format) error {
+	query, err := client.Start(ctx, sql)
+	if err != nil {
+		return err
+	}
+	a.notef(`running for %s; "scrub results %s" shows the results`, render.Span(query.GetTimeLeft().AsDuration()), query.GetId())
+	if format != formatTable {
+		return queryListing(query).Write(a.stdout, format)
+	}
+	_, err = fmt.Fprintln(a.stdout, query.GetId())
+	return err
+}

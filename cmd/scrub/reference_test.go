@@ -1,0 +1,66 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+var updateReference = flag.Bool("update", false, "rewrite the generated part of docs/cli.md")
+
+// TestReference holds docs/cli.md to the commands' own help.
+func TestReference(t *testing.T) {
+	const path = "../../docs/cli.md"
+	const marker = "<!-- The rest is generated: go test ./cmd/scrub -run TestReference -update -->\n"
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	page := strings.ReplaceAll(string(data), "\r\n", "\n")
+	written, _, _ := strings.Cut(page, marker)
+
+	var b strings.Builder
+	b.WriteString(written + marker)
+	for _, cmd := range newRootCommand(newApp(nil, io.Discard, io.Discard)).Commands() {
+		describe(&b, cmd)
+	}
+	if *updateReference {
+		if err := os.WriteFile(path, []byte(b.String()), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	} else if page != b.String() {
+		t.Error("docs/cli.md is out of date: run go test ./cmd/scrub -run TestReference -update")
+	}
+}
+
+func describe(w io.Writer, cmd *cobra.Command) {
+	fmt.Fprintf(w, "\n### %s\n\n%s.\n\n```\n%s\n", cmd.CommandPath(), cmd.Short, cmd.UseLine())
+	for _, text := range []string{cmd.Long, cmd.Example} {
+		if text != "" {
+			fmt.Fprintf(w, "\n%s\n", text)
+		}
+	}
+	fmt.Fprint(w, "```\n")
+
+	heading := "\n| Flag | Meaning | Default |\n|---|---|---|\n"
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		if f.Hidden || f.Name == "addr" || f.Name == "token" || f.Name == "ca" { // described once, above
+			return
+		}
+		value, usage := pflag.UnquoteUsage(f)
+		byDefault := "`" + f.DefValue + "`"
+		switch f.DefValue {
+		case "", "false", "[]", "0", "0s":
+			byDefault = ""
+		}
+		usage = strings.NewReplacer("|", `\|`, "*", `\*`, "\n", " ").Replace(usage)
+		fmt.Fprintf(w, "%s| `%s` | %s | %s |\n", heading, strings.TrimSpace("--"+f.Name+" "+value), usage, byDefault)
+		heading = ""
+	})
+}
