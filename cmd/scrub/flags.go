@@ -95,10 +95,13 @@ func addFormatFlag(cmd *cobra.Command, byDefault format) *format {
 func (a *app) addArchiveFlag(cmd *cobra.Command) func() (string, error) {
 	a.addServerFlags(cmd)
 	location := cmd.Flags().String("archive", "",
-		"the archive's folder or s3:// `location` (default: the servers' if --addr is given, else that of scrub dev)")
+		"the archive's folder or s3:// `location` (default, unless --addr is given: that of scrub dev)")
 	return func() (string, error) {
 		if *location != "" {
 			return *location, nil
+		}
+		if a.server.addr != "" {
+			return "", fmt.Errorf("say with --archive where the servers at %s keep their archive", a.server.addr)
 		}
 		dir, err := defaultDataDir()
 		return filepath.Join(dir, "archive"), err
