@@ -50,20 +50,21 @@ var (
 	RedactedValue  = request.Reason{Name: "redacted", Text: "that lost part of the URL or body to redaction"}
 )
 
+const maxHosts = 1 << 12
+
 // Chooser applies a [Config]. It is for one goroutine.
 type Chooser struct {
 	config  Config
 	hosts   []string
 	methods []methodPattern
 
-	// The last host and the verdict on it: logs repeat a few.
-	lastHost   string
-	lastHostOK bool
+	// wanted is the verdict on each host met, up to a bound: logs repeat a few.
+	wanted map[string]bool
 }
 
 // New checks config and returns a chooser for it.
 func New(config Config) (*Chooser, error) {
-	c := &Chooser{config: config}
+	c := &Chooser{config: config, wanted: make(map[string]bool)}
 	if !config.From.IsZero() && !config.To.IsZero() && !config.From.Before(config.To) {
 		return nil, fmt.Errorf("the time range is empty: --from %s is not before --to %s",
 			config.From.Format(time.RFC3339), config.To.Format(time.RFC3339))
@@ -114,8 +115,8 @@ func (c *Chooser) Reject(r *request.Record) *request.Reason {
 }
 
 func (c *Chooser) wantsHost(host string) bool {
-	if host == c.lastHost {
-		return c.lastHostOK
+	if wanted, met := c.wanted[host]; met {
+		return wanted
 	}
 	name := host
 	if strings.Contains(host, ":") {
@@ -124,14 +125,16 @@ func (c *Chooser) wantsHost(host string) bool {
 		}
 	}
 	name = bareHost(name)
-	c.lastHost = host
-	c.lastHostOK = slices.ContainsFunc(c.hosts, func(want string) bool {
+	wanted := slices.ContainsFunc(c.hosts, func(want string) bool {
 		if want == host || bareHost(want) == name {
 			return true
 		}
 		return strings.Contains(want, "*") && (matches(want, name) || matches(want, host))
 	})
-	return c.lastHostOK
+	if len(c.wanted) < maxHosts {
+		c.wanted[strings.Clone(host)] = wanted
+	}
+	return wanted
 }
 
 // bareHost drops an IPv6 address's brackets and a name's final dot.

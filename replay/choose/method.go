@@ -68,6 +68,9 @@ func (c *Chooser) match(protocol request.Protocol, method string) (matched, name
 }
 
 func (c *Chooser) rejectMethod(r *request.Record) *request.Reason {
+	if len(c.methods) == 0 && len(r.Headers) == 0 && r.Method == http.MethodGet {
+		return nil // nearly every line of an access log
+	}
 	matched, named := c.match(r.Protocol, r.Method)
 	switch {
 	case !matched:

@@ -2,6 +2,7 @@ package collapse
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
 	"sync"
 
@@ -23,20 +24,43 @@ type Config struct {
 	Limit int
 }
 
+func (c *Config) samples() bool { return c.Sample > 0 && c.Sample < 1 }
+
+// draws reports whether r, whose group has the key k, is in the sample.
+func (c *Config) draws(k key, r *request.Record) bool {
+	draw := k.Hi
+	if c.Timeline {
+		var b [16]byte
+		binary.LittleEndian.PutUint64(b[:], uint64(nanosOf(r.Time)))
+		binary.LittleEndian.PutUint64(b[8:], uint64(r.Origin.Line))
+		draw = xxh3.HashSeed(b[:], k.Lo)
+	}
+	return float64(draw) < c.Sample*(1<<64)
+}
+
 // Reasons for which a builder leaves records out.
 var (
 	NotSampled = request.Reason{Name: "not_sampled", Text: "not in the sample", Flag: "a larger --sample"}
 	OverLimit  = request.Reason{Name: "over_limit", Text: "past the limit", Flag: "a larger --limit"}
 )
 
-const shardBits = 4
+const (
+	shardCount = 64
+	// localGroups is how many groups the writers hold between them before they spill.
+	localGroups    = 1 << 18
+	minLocalGroups = 1 << 12
+)
 
-// Builder collects records into a [Table]. All its writers share one set of
-// groups, so memory does not grow with their number.
+// Builder collects records into a [Table]. Beyond a fixed amount for its
+// writers, its memory is that of one copy of each group.
 type Builder struct {
-	config  Config
-	shards  [1 << shardBits]shard
-	writers []*Writer
+	config     Config
+	writers    []*Writer
+	localLimit int
+	shards     [shardCount]struct {
+		mu sync.Mutex
+		index
+	}
 }
 
 // NewBuilder returns an empty builder.
@@ -45,21 +69,28 @@ func NewBuilder(config Config) *Builder { return &Builder{config: config} }
 // Finish returns the table, and a tally of the records that were added. It is
 // called once, when no writer is in use.
 func (b *Builder) Finish() (*Table, request.Tally) {
+	var wg sync.WaitGroup
+	for _, w := range b.writers {
+		wg.Go(w.spill)
+	}
+	wg.Wait()
 	var tally request.Tally
 	table := new(Table)
 	for _, w := range b.writers {
-		w.flush()
 		tally.Merge(&w.tally)
 		table.timeline = append(table.timeline, w.timeline...)
-		w.timeline = nil
+		*w = Writer{}
 	}
 	table.groups = b.ranked()
 	slices.SortFunc(table.timeline, func(a, b event) int { return a.compare(&b.packed) })
 	if limit := b.config.Limit; limit > 0 && limit < table.Len() {
 		table.cut(limit, &tally)
 	}
-	for i, e := range table.groups {
-		e.rank = int32(i)
+	if table.timeline != nil {
+		table.ranks = make(map[key]int, len(table.groups))
+		for i, e := range table.groups {
+			table.ranks[e.key] = i
+		}
 	}
 	return table, tally
 }
@@ -69,7 +100,7 @@ func (t *Table) cut(limit int, tally *request.Tally) {
 	var dropped request.Tally
 	if t.timeline == nil {
 		for _, e := range t.groups[limit:] {
-			dropped.Skip(OverLimit, e.first.origin(), e.count)
+			dropped.Skip(OverLimit, e.first.origin(), e.count())
 		}
 		t.groups = t.groups[:limit]
 	} else {
@@ -77,103 +108,68 @@ func (t *Table) cut(limit int, tally *request.Tally) {
 			dropped.Skip(OverLimit, t.timeline[i].origin(), 1)
 		}
 		t.timeline = slices.Clone(t.timeline[:limit])
-		kept := make(map[*entry]bool)
+		kept := make(map[key]bool)
 		for _, ev := range t.timeline {
-			kept[ev.entry] = true
+			kept[ev.key] = true
 		}
-		t.groups = slices.DeleteFunc(t.groups, func(e *entry) bool { return !kept[e] })
+		t.groups = slices.DeleteFunc(t.groups, func(e *entry) bool { return !kept[e.key] })
 	}
 	dropped.Used = -dropped.Read()
 	tally.Merge(&dropped)
 }
 
-// ranked returns the groups, most often seen first, and then earliest first.
+// rank is what groups are ordered by. Sorting these copies spares a cache miss
+// for each comparison.
+type rank struct {
+	count, nanos, line int64
+	entry              *entry
+}
+
+// compare puts the most often seen first, and then the earliest.
+func (a rank) compare(b rank) int {
+	switch {
+	case a.count != b.count:
+		return cmp.Compare(b.count, a.count)
+	case a.nanos != b.nanos:
+		return cmp.Compare(a.nanos, b.nanos)
+	case a.line != b.line:
+		return cmp.Compare(a.line, b.line)
+	}
+	return cmp.Compare(a.entry.key.Lo, b.entry.key.Lo)
+}
+
+// ranked returns the groups in order. It sorts two halves at once, and merges them.
 func (b *Builder) ranked() []*entry {
-	// Sorting copies of the keys spares a cache miss for each comparison.
-	type row struct {
-		count, nanos, line int64
-		entry              *entry
-	}
-	total := 0
-	for i := range b.shards {
-		total += b.shards[i].len
-	}
-	rows := make([]row, 0, total)
-	for i := range b.shards {
-		s := &b.shards[i]
-		for j := range s.len {
-			e := s.entry(j)
-			rows = append(rows, row{e.count, e.first.nanos, e.first.line, e})
+	var left, right []rank
+	var wg sync.WaitGroup
+	wg.Go(func() { left = b.sorted(0, shardCount/2) })
+	right = b.sorted(shardCount/2, shardCount)
+	wg.Wait()
+	groups := make([]*entry, len(left)+len(right))
+	for i := range groups {
+		next := &left
+		if len(left) == 0 || len(right) > 0 && right[0].compare(left[0]) < 0 {
+			next = &right
 		}
-		s.slots = nil
-	}
-	slices.SortFunc(rows, func(a, b row) int {
-		switch {
-		case a.count != b.count:
-			return cmp.Compare(b.count, a.count)
-		case a.nanos != b.nanos:
-			return cmp.Compare(a.nanos, b.nanos)
-		case a.line != b.line:
-			return cmp.Compare(a.line, b.line)
-		}
-		return cmp.Compare(a.entry.key.Lo, b.entry.key.Lo)
-	})
-	groups := make([]*entry, len(rows))
-	for i := range rows {
-		groups[i] = rows[i].entry
+		groups[i], *next = (*next)[0].entry, (*next)[1:]
 	}
 	return groups
 }
 
-const slabSize = 256
-
-// shard is an open-addressed table of groups. A group is known by the 128-bit
-// hash of its key: a collision among a billion groups has odds of 1 in 10^20.
-type shard struct {
-	mu    sync.Mutex
-	slots []uint64 // 32 bits of the hash, over an entry's index plus one
-	slabs []*[slabSize]entry
-	len   int
-}
-
-func (s *shard) entry(i int) *entry { return &s.slabs[uint(i)/slabSize][uint(i)%slabSize] }
-
-// find returns the group with the given key. A new one has a count of zero.
-func (s *shard) find(key xxh3.Uint128) *entry {
-	if s.len*2 >= len(s.slots) {
-		s.grow()
+func (b *Builder) sorted(fromShard, toShard int) []rank {
+	total := 0
+	for i := fromShard; i < toShard; i++ {
+		total += b.shards[i].len
 	}
-	tag, mask := key.Lo>>32, uint64(len(s.slots)-1)
-	i := tag & mask
-	for ; s.slots[i] != 0; i = (i + 1) & mask {
-		if slot := s.slots[i]; slot>>32 == tag {
-			if e := s.entry(int(uint32(slot)) - 1); e.key == key {
-				return e
-			}
+	ranks := make([]rank, 0, total)
+	for i := fromShard; i < toShard; i++ {
+		s := &b.shards[i]
+		for j := range s.len {
+			e := s.entry(j)
+			ranks = append(ranks, rank{e.count(), e.first.nanos, e.first.line, e})
 		}
+		s.slots = nil
 	}
-	if s.len%slabSize == 0 {
-		s.slabs = append(s.slabs, new([slabSize]entry))
-	}
-	e := s.entry(s.len)
-	e.key = key
-	s.len++
-	s.slots[i] = tag<<32 | uint64(s.len)
-	return e
-}
-
-func (s *shard) grow() {
-	old := s.slots
-	s.slots = make([]uint64, max(2*len(old), 64))
-	mask := uint64(len(s.slots) - 1)
-	for _, slot := range old {
-		if slot == 0 {
-			continue
-		}
-		i := slot >> 32 & mask
-		for s.slots[i] != 0 {
-			i = (i + 1) & mask
-		}
-		s.slots[i] = slot
-	}
+	slices.SortFunc(ranks, rank.compare)
+	return ranks
 }

@@ -19,9 +19,12 @@ var start = time.Date(2026, 11, 26, 0, 0, 0, 0, time.UTC)
 // build deals the records out to concurrent writers.
 func build(config collapse.Config, writers int, records []request.Record) ([]collapse.Group, request.Tally) {
 	b := collapse.NewBuilder(config)
+	all := make([]*collapse.Writer, writers)
+	for n := range all {
+		all[n] = b.NewWriter()
+	}
 	var wg sync.WaitGroup
-	for n := range writers {
-		w := b.NewWriter()
+	for n, w := range all {
 		wg.Go(func() {
 			for i := n; i < len(records); i += writers {
 				w.Add(&records[i])
@@ -170,7 +173,7 @@ func TestTimeline(t *testing.T) {
 }
 
 func TestMemoryForEachDistinctRequest(t *testing.T) {
-	const distinct, targetSize = 100_000, 32
+	const distinct, targetSize = 150_000, 32
 	heap := func() int {
 		var m runtime.MemStats
 		runtime.GC()
@@ -181,12 +184,18 @@ func TestMemoryForEachDistinctRequest(t *testing.T) {
 	b := collapse.NewBuilder(collapse.Config{})
 	w := b.NewWriter()
 	for i := range 3 * distinct {
-		r := get(i, fmt.Sprintf("/%0*d", targetSize-1, i%distinct), 200+i/distinct)
+		r := get(i, fmt.Sprintf([]string{"/%0*d?a&b", "/%0*d?b&a"}[i/distinct%2], targetSize-5, i%distinct), 200+i/distinct)
 		w.Add(&r)
 	}
+	table, _ := b.Finish()
 	each := (heap()-before)/distinct - targetSize
-	if table, _ := b.Finish(); table.Len() != distinct || each >= 300 {
+	if table.Len() != distinct || each >= 300 {
 		t.Errorf("%d groups of %d bytes beyond the URL, want %d of under 300", table.Len(), each, distinct)
+	}
+	for g := range table.All() {
+		if g.Count != 3 || len(g.Seen) != 3 {
+			t.Fatalf("a group that was spilled in parts is %+v", g)
+		}
 	}
 	t.Log(each, "bytes each, with three statuses")
 }

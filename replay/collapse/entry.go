@@ -6,22 +6,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/scrub/scrub/replay/request"
 )
 
-// entry is a group, packed. What every record touches comes first, so that it
-// shares a cache line.
+// entry is a group, packed into two cache lines. Counting a repeat touches
+// only the first.
 type entry struct {
-	key    xxh3.Uint128
-	count  int64
+	key    key
 	micros int64 // the sum of the recorded latencies
 	timed  int64 // how many there were
 	seen   [2]counter
-	first  packed
 	more   *overflow
-	rank   int32
+	first  packed
 }
 
 // overflow holds what most groups from access logs have no need of.
@@ -52,16 +48,25 @@ type counter uint64
 
 const counterOne = 1 << 16
 
-func (c counter) seen() Seen {
-	k := kind(c)
-	return Seen{Status: k.status(), By: k.by(), HeadersRecorded: k.headers(), Count: int64(c / counterOne)}
+func (c counter) count() int64 { return int64(c / counterOne) }
+
+// counters yields the counters in use.
+func (e *entry) counters(yield func(counter) bool) {
+	for _, c := range e.seen {
+		if c == 0 || !yield(c) {
+			return
+		}
+	}
+	if e.more != nil {
+		slices.Values(e.more.seen)(yield)
+	}
 }
 
-func (e *entry) counters() []counter {
-	if e.more == nil {
-		return e.seen[:]
+func (e *entry) count() (n int64) {
+	for c := range e.counters {
+		n += c.count()
 	}
-	return slices.Concat(e.seen[:], e.more.seen)
+	return n
 }
 
 func (e *entry) overflow() *overflow {
@@ -73,27 +78,49 @@ func (e *entry) overflow() *overflow {
 
 // observe adds one record's answer to the history.
 func (e *entry) observe(k kind, latency time.Duration) {
-	e.count++
 	if latency > 0 && k.by() == request.Application {
 		e.micros += latency.Microseconds()
 		e.timed++
 	}
-	if bump(e.seen[:], k) {
-		return
-	}
-	if more := e.overflow(); !bump(more.seen, k) {
-		more.seen = append(more.seen, counterOne|counter(k))
+	if kind(e.seen[0]) == k && e.seen[0] != 0 {
+		e.seen[0] += counterOne
+	} else {
+		e.add(counterOne | counter(k))
 	}
 }
 
-func bump(counters []counter, k kind) bool {
-	for i, c := range counters {
-		if c == 0 || kind(c) == k {
-			counters[i] = (c + counterOne) | counter(k)
+func (e *entry) add(c counter) {
+	if !addTo(e.seen[:], c) && !addTo(e.overflow().seen, c) {
+		e.more.seen = append(e.more.seen, c)
+	}
+}
+
+// addTo adds c to the counter of its kind or to an unused one, if there is either.
+func addTo(counters []counter, c counter) bool {
+	for i, have := range counters {
+		if have == 0 || kind(have) == kind(c) {
+			counters[i] = have&^(counterOne-1) + c
 			return true
 		}
 	}
 	return false
+}
+
+// merge adds another part of the same group.
+func (e *entry) merge(other *entry) {
+	e.micros += other.micros
+	e.timed += other.timed
+	for c := range other.counters {
+		e.add(c)
+	}
+	if other.first.compare(&e.first) < 0 {
+		e.first = other.first
+	}
+	if other.more != nil {
+		for _, r := range other.more.answered {
+			e.keepAnswer(r)
+		}
+	}
 }
 
 func hasComparableAnswer(r *request.Record) bool {
@@ -121,7 +148,7 @@ func (e *entry) keepAnswer(r *request.Record) {
 	}
 }
 
-// packed is a record in a quarter of the space, for one from an access log.
+// packed is a record in a fraction of the space, for one from an access log.
 type packed struct {
 	nanos   int64
 	line    int64
@@ -135,7 +162,13 @@ type packed struct {
 
 // site is what many records have in common.
 type site struct {
+	siteName
+	key key // its part of their keys
+}
+
+type siteName struct {
 	method, scheme, host, file string
+	protocol                   request.Protocol
 	forwardedProto             bool
 }
 
@@ -153,7 +186,7 @@ func nanosOf(t time.Time) int64 {
 func fitsPacked(r *request.Record) bool {
 	a := &r.Answer
 	return r.Protocol == request.HTTP && !a.BodyRecorded &&
-		len(r.Headers)|len(r.Body)|len(r.Redacted)|len(r.Service)|len(r.CaptureID)|len(r.Route)|len(a.Headers)|len(a.Redacted) == 0
+		len(r.Headers)|len(r.Body)|len(r.Messages)|len(r.Redacted)|len(r.Service)|len(r.CaptureID)|len(r.Route)|len(a.Headers)|len(a.Redacted) == 0
 }
 
 func (p *packed) origin() request.Origin { return request.Origin{File: p.site.file, Line: p.line} }
@@ -166,23 +199,22 @@ func (p *packed) compare(other *packed) int {
 	return p.origin().Compare(other.origin())
 }
 
-func (p *packed) record() request.Record {
+// unpack fills r, which is empty.
+func (p *packed) unpack(r *request.Record) {
 	if p.full != nil {
-		return *p.full
+		*r = *p.full
+		return
 	}
-	r := request.Record{
-		Method: p.site.method, Scheme: p.site.scheme, Host: p.site.host, ForwardedProto: p.site.forwardedProto,
-		Target: p.target, UserAgent: *p.agent, HeadersRecorded: p.kind.headers(), Origin: p.origin(),
-		Answer: request.Answer{By: p.kind.by(), Status: p.kind.status(), Latency: p.latency},
-	}
+	r.Method, r.Scheme, r.Host, r.ForwardedProto = p.site.method, p.site.scheme, p.site.host, p.site.forwardedProto
+	r.Target, r.UserAgent, r.HeadersRecorded, r.Origin = p.target, *p.agent, p.kind.headers(), p.origin()
+	r.Answer.By, r.Answer.Status, r.Answer.Latency = p.kind.by(), p.kind.status(), p.latency
 	if p.nanos != noTime {
 		r.Time = time.Unix(0, p.nanos).UTC()
 	}
-	return r
 }
 
 // event is one record of a timeline.
 type event struct {
 	packed
-	entry *entry
+	key key // of its group
 }

@@ -66,6 +66,7 @@ func (g *Group) SeenByStatus() map[string]int64 {
 type Table struct {
 	groups   []*entry
 	timeline []event
+	ranks    map[key]int // of the groups, for a timeline
 }
 
 // Len returns the number of rows.
@@ -80,13 +81,18 @@ func (t *Table) Len() int {
 func (t *Table) Distinct() int { return len(t.groups) }
 
 // Group returns row i. Rows are stored packed, so keep only those in use.
-func (t *Table) Group(i int) Group {
+func (t *Table) Group(i int) (g Group) {
 	if t.timeline == nil {
-		return t.groups[i].group()
+		g.Index = i
+		chosen := t.groups[i].history(&g)
+		chosen.unpack(&g.Request)
+		return g
 	}
 	ev := &t.timeline[i]
-	g := ev.entry.group()
-	g.Request, g.Count = ev.record(), 1
+	g.Index = t.ranks[ev.key]
+	t.groups[g.Index].history(&g)
+	ev.unpack(&g.Request)
+	g.Count = 1
 	return g
 }
 
@@ -101,24 +107,28 @@ func (t *Table) All() iter.Seq[Group] {
 	}
 }
 
-func (e *entry) group() Group {
-	g := Group{Request: e.first.record(), Index: int(e.rank), Count: e.count}
+// history fills in g's counts and answers, and returns the request to send.
+func (e *entry) history(g *Group) packed {
 	if e.timed > 0 {
 		g.Latency = time.Duration(e.micros/e.timed) * time.Microsecond
 	}
-	for _, c := range e.counters() {
-		if s := c.seen(); s.By != request.Unrecorded {
-			g.Seen = append(g.Seen, s)
+	counters := make([]counter, 0, 8)
+	for c := range e.counters {
+		g.Count += c.count()
+		if kind(c).by() != request.Unrecorded {
+			counters = append(counters, c)
 		}
 	}
-	slices.SortFunc(g.Seen, func(a, b Seen) int {
-		return cmp.Compare(kindOf(a.Status, a.By, a.HeadersRecorded), kindOf(b.Status, b.By, b.HeadersRecorded))
-	})
-	if e.more != nil && len(e.more.answered) > 0 {
-		g.Request = *e.more.answered[0]
-		for _, r := range e.more.answered {
-			g.Answers = append(g.Answers, r.Answer)
-		}
+	slices.SortFunc(counters, func(a, b counter) int { return cmp.Compare(kind(a), kind(b)) })
+	g.Seen = make([]Seen, len(counters))
+	for i, c := range counters {
+		g.Seen[i] = Seen{Status: kind(c).status(), By: kind(c).by(), HeadersRecorded: kind(c).headers(), Count: c.count()}
 	}
-	return g
+	if e.more == nil || len(e.more.answered) == 0 {
+		return e.first
+	}
+	for _, r := range e.more.answered {
+		g.Answers = append(g.Answers, r.Answer)
+	}
+	return packed{full: e.more.answered[0]}
 }

@@ -3,189 +3,172 @@ package collapse
 import (
 	"encoding/binary"
 	"strings"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/scrub/scrub/replay/request"
 )
 
+// maxShared bounds each of a writer's sets of shared values.
+const maxShared = 1 << 16
+
+// The parts of a key are hashed apart, each with its own seed; the target's is 0.
 const (
-	// batchSize is how many records a writer gathers before it takes the shards' locks.
-	batchSize = 512
-	// batchSpan bounds the lines that a batch covers, and so the blocks of input
-	// that its strings hold in memory when few records are chosen.
-	batchSpan = 16 * batchSize
-	// maxShared bounds each of a writer's sets of shared values.
-	maxShared = 1 << 16
+	siteSeed = 1 + iota
+	bodySeed
 )
 
 // Writer adds one goroutine's records to a [Builder].
+//
+// It counts in a bounded index of its own, so that a repeated request takes no
+// lock, and spills that into the builder's when it fills. There it knows a
+// request by its target as recorded, so a query is sorted once, not on every line.
 type Writer struct {
 	builder  *Builder
+	local    index
 	tally    request.Tally
 	timeline []event
-
-	key       []byte
-	batches   [1 << shardBits][]pending
-	queued    int
-	batchLine int64
+	scratch  []byte
 
 	// One copy of each value that groups are likely to share.
-	site   *site
-	sites  map[site]*site
+	recent [32]*site
+	sites  map[siteName]*site
 	agents map[string]*string
 }
 
-// pending is a record on its way to a shard. Its strings are still the source's.
-type pending struct {
-	key           xxh3.Uint128
-	nanos, line   int64
-	latency       time.Duration
-	target, agent string
-	site          *site
-	kind          kind
-}
-
-// NewWriter returns a writer for one goroutine. Calls must not be concurrent.
+// NewWriter returns a writer for one goroutine. All writers must be made before any is used.
 func (b *Builder) NewWriter() *Writer {
-	w := &Writer{builder: b, site: new(site), sites: make(map[site]*site), agents: make(map[string]*string)}
+	w := &Writer{builder: b, sites: make(map[siteName]*site), agents: make(map[string]*string)}
 	b.writers = append(b.writers, w)
+	b.localLimit = max(localGroups/len(b.writers), minLocalGroups)
 	return w
 }
 
 // Add adds a record, and copies what it keeps of it.
 func (w *Writer) Add(r *request.Record) {
-	key := w.hash(r)
-	if !w.sampled(key, r) {
+	config := &w.builder.config
+	s, plain := w.siteOf(r), fitsPacked(r)
+	var k key
+	if plain && !config.Timeline && !config.samples() {
+		k = s.key.with(xxh3.HashString128(r.Target))
+	} else if k = w.keyOf(s, r); config.samples() && !config.draws(k, r) {
 		w.tally.Skip(NotSampled, r.Origin, 1)
 		return
 	}
 	w.tally.Used++
-	p := pending{
-		key: key, nanos: nanosOf(r.Time), line: r.Origin.Line, latency: r.Answer.Latency,
-		target: r.Target, agent: r.UserAgent, site: w.siteOf(r),
-		kind: kindOf(r.Answer.Status, r.Answer.By, r.HeadersRecorded),
+
+	e, isNew := w.local.find(k)
+	if isNew {
+		*e = entry{key: k}
 	}
-	i := key.Hi >> (64 - shardBits)
-	if !fitsPacked(r) {
-		// Merging at once spares copying the many records that no group keeps.
-		s := &w.builder.shards[i]
-		s.mu.Lock()
-		w.merge(s.find(key), &p, r)
-		s.mu.Unlock()
+	nanos, kind := nanosOf(r.Time), kindOf(r.Answer.Status, r.Answer.By, r.HeadersRecorded)
+	e.observe(kind, r.Answer.Latency)
+	isFirst := isNew || nanos < e.first.nanos || nanos == e.first.nanos && r.Origin.Compare(e.first.origin()) < 0
+	keepsAnswer := !plain && hasComparableAnswer(r)
+	if !isFirst && !keepsAnswer && !config.Timeline {
 		return
 	}
-	if w.queued == batchSize || uint64(p.line-w.batchLine) > batchSpan {
-		w.flush()
-		w.batchLine = p.line
-	}
-	w.batches[i] = append(w.batches[i], p)
-	w.queued++
-}
 
-// hash returns the hash of what requests collapse by. Lengths keep the parts apart.
-func (w *Writer) hash(r *request.Record) xxh3.Uint128 {
-	key := append(w.key[:0], byte(r.Protocol))
-	key = appendPart(appendPart(appendPart(key, r.Method), r.Scheme), r.Host)
-	key = appendPart(key, r.Body)
-	key = binary.AppendUvarint(key, uint64(len(r.Messages)))
-	for _, m := range r.Messages {
-		key = appendPart(key, m)
+	record := packed{nanos: nanos, line: r.Origin.Line, latency: r.Answer.Latency, site: s, kind: kind}
+	if plain {
+		record.target, record.agent = ownCopy(r.Target, e.first.target), w.agent(r.UserAgent)
+	} else {
+		record.full = r.Clone()
 	}
-	w.key = request.AppendSorted(key, r.Target)
-	return xxh3.Hash128(w.key)
-}
-
-func appendPart[T string | []byte](key []byte, part T) []byte {
-	return append(binary.AppendUvarint(key, uint64(len(part))), part...)
-}
-
-func (w *Writer) sampled(key xxh3.Uint128, r *request.Record) bool {
-	config := &w.builder.config
-	if config.Sample <= 0 || config.Sample >= 1 {
-		return true
+	if isFirst {
+		e.first = record
 	}
-	draw := key.Hi << shardBits
+	if keepsAnswer {
+		e.keepAnswer(record.full)
+	}
 	if config.Timeline {
-		var b [16]byte
-		binary.LittleEndian.PutUint64(b[:], uint64(nanosOf(r.Time)))
-		binary.LittleEndian.PutUint64(b[8:], uint64(r.Origin.Line))
-		draw = xxh3.HashSeed(b[:], key.Lo)
+		w.timeline = append(w.timeline, event{packed: record, key: k})
 	}
-	return float64(draw) < config.Sample*(1<<64)
+	if w.local.len >= w.builder.localLimit {
+		w.spill()
+	}
 }
 
-func (w *Writer) flush() {
-	for i, batch := range w.batches {
-		if len(batch) == 0 {
-			continue
+// keyOf returns the key that r collapses by.
+func (w *Writer) keyOf(s *site, r *request.Record) key {
+	k := w.sortedKey(s, r.Target)
+	if len(r.Body) == 0 && len(r.Messages) == 0 {
+		return k
+	}
+	w.scratch = appendPart(w.scratch[:0], r.Body)
+	for _, m := range r.Messages {
+		w.scratch = appendPart(w.scratch, m)
+	}
+	return k.with(xxh3.Hash128Seed(w.scratch, bodySeed))
+}
+
+func (w *Writer) sortedKey(s *site, target string) key {
+	w.scratch = request.AppendSorted(w.scratch[:0], target)
+	return s.key.with(xxh3.Hash128(w.scratch))
+}
+
+// appendPart puts a length before part, which keeps it apart from the next.
+func appendPart[T string | []byte](dst []byte, part T) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(part))), part...)
+}
+
+// spill moves the writer's groups to the builder, taking each shard's lock once.
+func (w *Writer) spill() {
+	var byShard [shardCount][]*entry
+	for i := range w.local.len {
+		e := w.local.entry(i)
+		if strings.Contains(e.first.target, "?") {
+			e.key = w.sortedKey(e.first.site, e.first.target)
 		}
+		byShard[e.key.Hi%shardCount] = append(byShard[e.key.Hi%shardCount], e)
+	}
+	for i, entries := range byShard {
 		s := &w.builder.shards[i]
 		s.mu.Lock()
-		for j := range batch {
-			w.merge(s.find(batch[j].key), &batch[j], nil)
+		for _, e := range entries {
+			if into, isNew := s.find(e.key); isNew {
+				*into = *e
+			} else {
+				into.merge(e)
+			}
 		}
 		s.mu.Unlock()
-		clear(batch)
-		w.batches[i] = batch[:0]
 	}
-	w.queued = 0
+	w.local.reset()
 }
 
-// merge adds p to its group. full is the caller's record, if p cannot stand for it.
-func (w *Writer) merge(e *entry, p *pending, full *request.Record) {
-	isFirst, timeline := e.count == 0 || p.before(&e.first), w.builder.config.Timeline
-	keepsAnswer := full != nil && hasComparableAnswer(full)
-	if isFirst || timeline || keepsAnswer {
-		record := w.pack(p, e, full)
-		if isFirst {
-			e.first = record
-		}
-		if keepsAnswer {
-			e.keepAnswer(record.full)
-		}
-		if timeline {
-			w.timeline = append(w.timeline, event{record, e})
-		}
+// ownCopy returns a copy of s, which is kept if that is one already.
+func ownCopy(s, kept string) string {
+	if s == kept {
+		return kept
 	}
-	e.observe(p.kind, p.latency)
+	return strings.Clone(s)
 }
 
-func (p *pending) before(other *packed) bool {
-	if p.nanos != other.nanos {
-		return p.nanos < other.nanos
+func (w *Writer) agent(name string) *string {
+	agent := w.agents[name]
+	if agent == nil {
+		agent = new(strings.Clone(name))
+		share(w.agents, *agent, agent)
 	}
-	return request.Origin{File: p.site.file, Line: p.line}.Compare(other.origin()) < 0
-}
-
-// pack returns p with strings of its own, or those of its group if they are the same.
-func (w *Writer) pack(p *pending, e *entry, full *request.Record) packed {
-	out := packed{nanos: p.nanos, line: p.line, latency: p.latency, site: p.site, kind: p.kind}
-	if full != nil {
-		out.full = full.Clone()
-		return out
-	}
-	if out.target = e.first.target; out.target != p.target {
-		out.target = strings.Clone(p.target)
-	}
-	if out.agent = w.agents[p.agent]; out.agent == nil {
-		out.agent = new(strings.Clone(p.agent))
-		share(w.agents, *out.agent, out.agent)
-	}
-	return out
+	return agent
 }
 
 func (w *Writer) siteOf(r *request.Record) *site {
-	s := site{r.Method, r.Scheme, r.Host, r.Origin.File, r.ForwardedProto}
-	if s == *w.site {
-		return w.site
+	// Lengths are enough to tell most of a log's few sites apart.
+	recent := &w.recent[uint(len(r.Host)*4+len(r.Method)*2+len(r.Scheme))%uint(len(w.recent))]
+	if s := *recent; s != nil && s.method == r.Method && s.host == r.Host && s.scheme == r.Scheme &&
+		s.file == r.Origin.File && s.protocol == r.Protocol && s.forwardedProto == r.ForwardedProto {
+		return s
 	}
-	if w.site = w.sites[s]; w.site == nil {
-		w.site = &site{strings.Clone(s.method), strings.Clone(s.scheme), strings.Clone(s.host), s.file, s.forwardedProto}
-		share(w.sites, *w.site, w.site)
+	name := siteName{r.Method, r.Scheme, r.Host, r.Origin.File, r.Protocol, r.ForwardedProto}
+	if *recent = w.sites[name]; *recent == nil {
+		name.method, name.scheme, name.host = strings.Clone(r.Method), strings.Clone(r.Scheme), strings.Clone(r.Host)
+		w.scratch = appendPart(appendPart(appendPart(append(w.scratch[:0], byte(r.Protocol)), r.Method), r.Scheme), r.Host)
+		*recent = &site{name, key(xxh3.Hash128Seed(w.scratch, siteSeed))}
+		share(w.sites, name, *recent)
 	}
-	return w.site
+	return *recent
 }
 
 func share[K comparable, V any](set map[K]*V, key K, value *V) {

@@ -183,8 +183,6 @@ func Lookup(headers []Header, name string) (value string, ok bool) {
 }
 
 // Clone returns a copy that shares only the descriptor and the file's name.
-// A record's strings may be slices of a large block of input, which a kept
-// record would otherwise hold in memory.
 func (r *Record) Clone() *Record {
 	c := *r
 	for _, s := range []*string{&c.Method, &c.Scheme, &c.Host, &c.Target, &c.UserAgent, &c.Service, &c.CaptureID, &c.Route} {

@@ -15,8 +15,9 @@ type Source interface {
 
 // Sink takes what one worker of a [Source] reads.
 type Sink interface {
-	// Add takes a record. It copies what it keeps, so the caller may reuse r
-	// and its slices.
+	// Add takes a record. Its strings and slices may lie in a buffer that the
+	// caller is about to reuse, so a sink keeps only copies; see [Record.Clone].
+	// Origin.File and Descriptor are the exceptions.
 	Add(r *Record)
 	// Skip accounts for an entry that gave no record.
 	Skip(why Reason, at Origin)

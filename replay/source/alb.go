@@ -19,22 +19,24 @@ func (p *parser) alb(line string) *request.Reason {
 	default:
 		return malformed
 	}
-	responded, ok := p.clock.parse(s.word())
-	if !ok {
-		return malformed
-	}
+	responded := s.word()
 	times, why := p.balancerFields(&s, hexEscapes)
 	if why != nil {
 		return why
 	}
-	s.skip(3)
-	for range 3 {
-		s.field()
+	s.rest = s.rest[max(strings.IndexByte(s.rest, '"'), 0):]
+	s.quoted()
+	s.quoted()
+	s.quoted()
+	s.word()
+	var ok bool
+	if p.record.Time, ok = p.clock.parse(s.word()); ok {
+		return nil
 	}
-	s.skip(1)
-	if p.record.Time, ok = p.clock.parse(s.word()); !ok {
-		p.record.Time = responded.Add(-total(times))
+	if p.record.Time, ok = p.clock.parse(responded); !ok {
+		return malformed
 	}
+	p.record.Time = p.record.Time.Add(-total(times))
 	return nil
 }
 

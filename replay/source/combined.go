@@ -28,7 +28,7 @@ func (p *parser) combined(line string) *request.Reason {
 	if !closed || !ok {
 		return malformed
 	}
-	if why := p.requestLine(unescape(text, apacheEscapes)); why != nil {
+	if why := p.requestLine(p.unescape(text, apacheEscapes)); why != nil {
 		return why
 	}
 	r.Answer.Status, r.Answer.By = answer(status, status != nginxClosed)
@@ -38,7 +38,7 @@ func (p *parser) combined(line string) *request.Reason {
 	s.skip(1)
 	if _, closed := s.quoted(); closed {
 		agent, _ := s.quoted()
-		r.UserAgent = unescape(optional(agent), apacheEscapes)
+		r.UserAgent = p.unescape(optional(agent), apacheEscapes)
 	}
 	return nil
 }
@@ -51,6 +51,9 @@ func cutTime(line string) (front, stamp, rest string) {
 			return "", "", ""
 		}
 		open += n
+		if end := open + len("[02/Jan/2006:15:04:05 -0700"); strings.HasPrefix(line[min(end, len(line)):], `] "`) {
+			return line[:open], line[open+1 : end], line[end+2:]
+		}
 		// No timestamp is longer, and the bound keeps a line of brackets linear.
 		near := line[open+1 : min(open+48, len(line))]
 		if end := strings.IndexByte(near, ']'); end > 0 && near[0]-'0' <= 9 && strings.HasPrefix(near[end:], `] "`) {
@@ -61,17 +64,17 @@ func cutTime(line string) (front, stamp, rest string) {
 
 // virtualHost returns the site that leads the fields before the time, if one does.
 func (p *parser) virtualHost(front string) (scheme, host string) {
-	if strings.HasSuffix(front, " - - ") && strings.IndexByte(front, ' ') == len(front)-len(" - - ") {
+	if strings.HasPrefix(front[max(strings.IndexByte(front, ' '), 0):], " - ") {
 		return "", ""
 	}
 	s := scanner{front}
 	field, client := s.word(), s.word()
-	if client == "-" || s.word() == "" || s.word() == "" {
+	if s.word() == "" || s.word() == "" {
 		return "", ""
 	}
 	if v := &p.vhost; field != v.field {
-		v.field = field
-		v.scheme, v.host = parseVirtualHost(field)
+		v.field = strings.Clone(field)
+		v.scheme, v.host = parseVirtualHost(v.field)
 	}
 	// With more fields than four, the second must show that it is the client.
 	if p.vhost.host == "" || s.rest != "" && !isAddress(strings.Trim(client, `",`)) {

@@ -33,13 +33,13 @@ func (p *parser) balancerFields(s *scanner, escapes string) (times [3]string, wh
 	if !closed || !answered && sent != "-" {
 		return times, malformed
 	}
-	if why := p.requestLine(unescape(line, escapes)); why != nil {
+	if why := p.requestLine(p.unescape(line, escapes)); why != nil {
 		return times, why
 	}
 	r := &p.record
 	r.ForwardedProto = r.Scheme != ""
 	agent, _ := s.quoted()
-	r.UserAgent = unescape(optional(agent), escapes)
+	r.UserAgent = p.unescape(optional(agent), escapes)
 	if answered {
 		r.Answer.Status, r.Answer.By = answer(status, sent == received)
 		r.Answer.Latency = seconds(times[1])

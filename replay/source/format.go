@@ -74,7 +74,7 @@ func detectFormat(head []byte, isWholeFile bool) *format {
 			return f
 		}
 	}
-	p := parser{columns: defaultColumns}
+	p := parser{columns: defaultColumns, mayEscape: true}
 	for line := range bytes.Lines(head) {
 		// A file with bare carriage returns is one endless line, and gets its own message.
 		if !isWholeFile && !bytes.ContainsAny(line, "\r\n") {
@@ -88,12 +88,16 @@ func detectFormat(head []byte, isWholeFile bool) *format {
 }
 
 // parser holds the record being parsed, and what carries over between lines.
+// Only the record may point into a line.
 type parser struct {
 	record  request.Record
 	clock   clock
 	columns *columns
-	vhost   struct{ field, scheme, host string }
-	site    struct{ prefix, scheme, host string }
+	// mayEscape is false if the input is known to hold no backslash.
+	mayEscape bool
+	vhost     struct{ field, scheme, host string }
+	site      site            // the last
+	sites     map[string]site // by prefix
 }
 
 func (p *parser) parse(f *format, line string) *request.Reason {

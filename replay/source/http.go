@@ -12,7 +12,9 @@ var tunnel = &request.Reason{Name: "tunnel", Text: "that open a tunnel (CONNECT)
 
 // requestLine fills the record from "GET /path HTTP/1.1". The target may hold spaces.
 func (p *parser) requestLine(line string) *request.Reason {
-	method, target := cutByte(line, ' ')
+	s := scanner{line}
+	method := s.word()
+	target := s.rest
 	if n := len(target) - len(" HTTP/1.1"); n >= 0 && target[n:n+len(" HTTP/")] == " HTTP/" {
 		target = target[:n]
 	} else if n := strings.LastIndexByte(target, ' '); n >= 0 {
@@ -41,34 +43,44 @@ func (p *parser) request(method, target string) *request.Reason {
 	case target != "" && (target[0] == ' ' || target[len(target)-1] == ' '):
 		return p.request(method, strings.Trim(target, " "))
 	}
-	site := &p.site
-	if n := len(site.prefix); n == 0 || len(target) <= n || target[n] != '/' || target[:n] != site.prefix {
+	if n := len(p.site.prefix); n == 0 || len(target) <= n || target[n] != '/' || target[:n] != p.site.prefix {
 		if !p.setSite(target) {
 			return notRequest
 		}
 	}
-	r.Scheme, r.Host, r.Target = site.scheme, site.host, target[len(site.prefix):]
+	r.Scheme, r.Host, r.Target = p.site.scheme, p.site.host, target[len(p.site.prefix):]
 	if !strings.HasPrefix(r.Target, "/") {
 		r.Target = "/" + r.Target
 	}
 	return nil
 }
 
-// setSite parses the scheme and host that a URL starts with.
+// site is the scheme and host that a URL starts with.
+type site struct{ prefix, scheme, host string }
+
+const maxSites = 1 << 12
+
+// setSite makes url's site the current one, and reports whether it has one.
 func (p *parser) setSite(url string) bool {
-	scheme, rest, _ := strings.Cut(url, "://")
-	if scheme = httpScheme(scheme); scheme == "" || rest == "" {
+	_, rest, _ := strings.Cut(url, "://")
+	authority, _ := cutByte(rest, '/')
+	authority, _ = cutByte(authority, '?')
+	prefix := url[:len(url)-len(rest)+len(authority)]
+	var known bool
+	if p.site, known = p.sites[prefix]; known {
+		return true
+	}
+	prefix = strings.Clone(prefix)
+	scheme, authority, _ := strings.Cut(prefix, "://")
+	// A balancer writes "http://host:80-" when there was no path to log.
+	if scheme = httpScheme(scheme); scheme == "" || rest == "" || strings.HasSuffix(authority, "-") {
 		return false
 	}
-	end := 0
-	for end < len(rest) && rest[end] != '/' && rest[end] != '?' {
-		end++
+	p.site = site{prefix, scheme, request.CanonicalHost(scheme, authority[strings.LastIndexByte(authority, '@')+1:])}
+	if p.sites == nil || len(p.sites) == maxSites {
+		p.sites = make(map[string]site)
 	}
-	host := rest[strings.LastIndexByte(rest[:end], '@')+1 : end]
-	if strings.HasSuffix(host, "-") { // a balancer's "http://host:80-": there was no path to log
-		return false
-	}
-	p.site.prefix, p.site.scheme, p.site.host = url[:len(url)-len(rest)+end], scheme, request.CanonicalHost(scheme, host)
+	p.sites[prefix] = p.site
 	return true
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/scrub/scrub/internal/bind/raw"
 	"github.com/scrub/scrub/replay/request"
 )
 
@@ -105,8 +106,9 @@ func (r *lineReader) parse(f *lineFile, c *chunk, sink request.Sink) {
 	p := &r.parser
 	p.columns = c.columns
 	at := request.Origin{File: f.name, Line: c.line}
-	// One copy makes every field of every record a plain substring.
-	for text := string(c.text); text != ""; at.Line++ {
+	p.mayEscape = bytes.IndexByte(c.text, '\\') >= 0
+	// Every field is a piece of the buffer, which the next chunk overwrites.
+	for text := raw.String(c.text); text != ""; at.Line++ {
 		var line string
 		line, text = cutByte(text, '\n')
 		if line = trimLine(line); line == "" {

@@ -1,6 +1,8 @@
 package source
 
 import (
+	"encoding/binary"
+	"math/bits"
 	"strconv"
 	"strings"
 	"time"
@@ -12,15 +14,45 @@ type scanner struct{ rest string }
 
 // word returns the next field, taking no notice of quotes.
 func (s *scanner) word() (field string) {
-	field, s.rest = cutByte(s.rest, ' ')
+	text := s.rest
+	if len(text) >= 8 {
+		if found := spaces(text); found != 0 {
+			i := bits.TrailingZeros64(found) / 8
+			s.rest = text[i+1:]
+			return text[:i]
+		}
+	}
+	field, s.rest = cutByte(text, ' ')
 	return field
 }
 
-// skip passes over n words.
+// skip passes over n words, where n is positive.
 func (s *scanner) skip(n int) {
-	for range n {
-		_, s.rest = cutByte(s.rest, ' ')
+	text := s.rest
+	for ; len(text) >= 8; text = text[8:] {
+		found := spaces(text)
+		if count := bits.OnesCount64(found); count < n {
+			n -= count
+			continue
+		}
+		for ; n > 1; n-- {
+			found &= found - 1
+		}
+		s.rest = text[bits.TrailingZeros64(found)/8+1:]
+		return
 	}
+	for range n {
+		_, text = cutByte(text, ' ')
+	}
+	s.rest = text
+}
+
+// spaces returns the first 8 bytes of s as one word, with only the top bit of
+// each space set. Most fields are too short to be worth a call to IndexByte.
+func spaces(s string) uint64 {
+	const low7 = 0x7f7f7f7f7f7f7f7f
+	x := binary.LittleEndian.Uint64([]byte(s[:8])) ^ 0x2020202020202020
+	return ^(x&low7 + low7 | x | low7)
 }
 
 // quoted returns the inside of the next field, still escaped, and whether both
@@ -84,6 +116,13 @@ const (
 )
 
 // unescape undoes \xHH and the escapes in letters. Any other backslash is itself.
+func (p *parser) unescape(s, letters string) string {
+	if !p.mayEscape {
+		return s
+	}
+	return unescape(s, letters)
+}
+
 func unescape(s, letters string) string {
 	i := strings.IndexByte(s, '\\')
 	if i < 0 {
