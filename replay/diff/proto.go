@@ -1,0 +1,221 @@
+package diff
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/descriptorpb"
+)
+
+// Type describes the messages to be compared. With a nil Message their fields
+// are named by number, "#3", and their values are not shown, since any of them
+// could be a secret.
+type Type struct {
+	Message protoreflect.MessageDescriptor
+	// Files, which may be nil, resolves what an Any holds.
+	Files *protoregistry.Files
+}
+
+// Message is one protobuf message in its binary form.
+func Message(data []byte, t Type) Value { return &message{data, t} }
+
+// Stream is the series of messages in a streaming answer.
+func Stream(messages [][]byte, t Type) Value {
+	s := make(stream, len(messages))
+	for i, data := range messages {
+		s[i] = Message(data, t)
+	}
+	return s
+}
+
+type stream []Value
+
+func (v stream) shape() shape      { return shapeStream }
+func (v stream) same(Value) bool   { return false }
+func (v stream) key() string       { return "" }
+func (v stream) text() string      { return "" }
+func (v stream) members() []member { return nil }
+func (v stream) items() []Value    { return v }
+func (v stream) zero() Value       { return nil }
+
+// record is one tagged value on the wire.
+type record struct {
+	number protowire.Number
+	kind   protowire.Type
+	bits   uint64 // a varint or a fixed-size value
+	data   []byte // a length-delimited value or a group
+}
+
+func (r record) equal(o record) bool {
+	return r.kind == o.kind && r.bits == o.bits && bytes.Equal(r.data, o.data)
+}
+
+// consume reads the value that follows r's tag, and returns its length, which
+// is negative if it is malformed.
+func (r *record) consume(b []byte) (n int) {
+	switch r.kind {
+	case protowire.VarintType:
+		r.bits, n = protowire.ConsumeVarint(b)
+	case protowire.Fixed64Type:
+		r.bits, n = protowire.ConsumeFixed64(b)
+	case protowire.Fixed32Type:
+		var bits uint32
+		bits, n = protowire.ConsumeFixed32(b)
+		r.bits = uint64(bits)
+	case protowire.BytesType:
+		r.data, n = protowire.ConsumeBytes(b)
+	case protowire.StartGroupType:
+		r.data, n = protowire.ConsumeGroup(r.number, b)
+	default:
+		n = -1
+	}
+	return n
+}
+
+// split returns a message's records, by field number, and the bytes from the
+// first malformed one on.
+func split(b []byte) (records []record, rest []byte) {
+	records = make([]record, 0, 8)
+	for len(b) > 0 {
+		number, kind, n := protowire.ConsumeTag(b)
+		if n < 0 {
+			break
+		}
+		r := record{number: number, kind: kind}
+		m := r.consume(b[n:])
+		if m < 0 {
+			break
+		}
+		records, b = append(records, r), b[n+m:]
+	}
+	slices.SortStableFunc(records, func(a, b record) int { return cmp.Compare(a.number, b.number) })
+	return records, b
+}
+
+// message is a protobuf message.
+type message struct {
+	data []byte
+	Type
+}
+
+func (v *message) shape() shape   { return shapeObject }
+func (v *message) key() string    { return "" }
+func (v *message) text() string   { return "" }
+func (v *message) items() []Value { return nil }
+func (v *message) zero() Value    { return nil }
+
+func (v *message) same(other Value) bool {
+	o, ok := other.(*message)
+	return ok && bytes.Equal(v.data, o.data)
+}
+
+func (v *message) members() []member {
+	records, rest := split(v.data)
+	if len(rest) == 0 && v.Message != nil && v.Message.FullName() == "google.protobuf.Any" {
+		return v.anyMembers(records)
+	}
+	members := make([]member, 0, len(records))
+	fields := make([]field, 0, len(records))
+	for len(records) > 0 {
+		n := 1
+		for n < len(records) && records[n].number == records[0].number {
+			n++
+		}
+		fields = append(fields, field{records: records[:n], desc: v.describe(records[:n]), files: v.Files})
+		if f := &fields[len(fields)-1]; !f.isDefault() {
+			members = append(members, f.member())
+		}
+		records = records[n:]
+	}
+	if len(rest) > 0 {
+		members = append(members, member{name: "#malformed", value: opaque(rest), hidden: true})
+	}
+	return members
+}
+
+// describe returns the descriptor of the field that records belong to, or nil
+// if there is none or they do not have its type.
+func (v *message) describe(records []record) protoreflect.FieldDescriptor {
+	if v.Message == nil {
+		return nil
+	}
+	desc := v.Message.Fields().ByNumber(records[0].number)
+	if desc == nil {
+		return nil
+	}
+	kind := wireType(desc.Kind())
+	for _, r := range records {
+		if r.kind != kind && !(r.kind == protowire.BytesType && desc.IsList() && unpack(r.data, kind) != nil) {
+			return nil
+		}
+	}
+	return desc
+}
+
+// anyMembers shows an Any as JSON does: its type beside the fields of the
+// message that it holds.
+func (v *message) anyMembers(records []record) []member {
+	var url, data []byte
+	for _, r := range records {
+		switch r.number {
+		case 1:
+			url = r.data
+		case 2:
+			data = r.data
+		}
+	}
+	name := protoreflect.FullName(url[bytes.LastIndexByte(url, '/')+1:])
+	inner := message{data, Type{Files: v.Files}}
+	for _, files := range []*protoregistry.Files{v.Files, protoregistry.GlobalFiles} {
+		if desc, err := files.FindDescriptorByName(name); err == nil && inner.Message == nil {
+			inner.Message, _ = desc.(protoreflect.MessageDescriptor)
+		}
+	}
+	members := []member{{name: "@type", value: opaque(url)}}
+	if inner.Message != nil && strings.HasPrefix(string(name), "google.protobuf.") {
+		return append(members, member{name: "value", value: &inner})
+	}
+	return append(members, inner.members()...)
+}
+
+func (f *field) member() member {
+	if f.desc == nil {
+		return member{name: "#" + strconv.Itoa(int(f.records[0].number)), value: f, hidden: true}
+	}
+	options, _ := f.desc.Options().(*descriptorpb.FieldOptions)
+	return member{name: string(f.desc.Name()), value: f, hidden: options.GetDebugRedact()}
+}
+
+func wireType(kind protoreflect.Kind) protowire.Type {
+	switch kind {
+	case protoreflect.StringKind, protoreflect.BytesKind, protoreflect.MessageKind:
+		return protowire.BytesType
+	case protoreflect.GroupKind:
+		return protowire.StartGroupType
+	case protoreflect.Fixed32Kind, protoreflect.Sfixed32Kind, protoreflect.FloatKind:
+		return protowire.Fixed32Type
+	case protoreflect.Fixed64Kind, protoreflect.Sfixed64Kind, protoreflect.DoubleKind:
+		return protowire.Fixed64Type
+	}
+	return protowire.VarintType
+}
+
+// unpack splits a packed list. It returns nil if the list is malformed.
+func unpack(b []byte, kind protowire.Type) []record {
+	records := []record{}
+	for len(b) > 0 {
+		r := record{kind: kind}
+		n := r.consume(b)
+		if n < 0 {
+			return nil
+		}
+		records, b = append(records, r), b[n:]
+	}
+	return records
+}

@@ -1,0 +1,113 @@
+package report
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/scrub/scrub/internal/event"
+	"github.com/scrub/scrub/internal/textout"
+	"github.com/scrub/scrub/replay/mask"
+	"github.com/scrub/scrub/replay/request"
+	"github.com/scrub/scrub/replay/score"
+)
+
+// WriteSummary writes r as one JSON object.
+func (r *Report) WriteSummary(w io.Writer) error {
+	out := json.NewEncoder(w)
+	out.SetIndent("", "  ")
+	out.SetEscapeHTML(false)
+	return out.Encode(r)
+}
+
+// NewJSONRows returns rows as JSON, an object a line.
+func NewJSONRows(w io.Writer) Rows { return jsonRows{bufio.NewWriterSize(w, 64<<10)} }
+
+type jsonRows struct{ out *bufio.Writer }
+
+func (j jsonRows) Flush() error { return j.out.Flush() }
+
+func (j jsonRows) Write(r Row) error {
+	q := &r.Request
+	b := event.AppendString(append(j.out.AvailableBuffer(), `{"method":`...), q.Method)
+	b = event.AppendString(append(b, `,"host":`...), q.Host)
+	b = event.AppendString(append(b, `,"url":`...), urlOf(q))
+	b = event.AppendString(append(b, `,"user_agent":`...), mask.URL(q.UserAgent))
+	b = append(b, `,"seen":{`...)
+	eachSeen(&r.Group, func(i, status int, count int64) {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		b = strconv.AppendInt(append(appendStatus(b, q.Protocol, status), ':'), count, 10)
+	})
+	b = strconv.AppendInt(append(b, `},"count":`...), r.Count, 10)
+	if body := r.shownBody(); body != "" {
+		b = event.AppendString(append(b, `,"body":`...), body)
+	}
+	if r.Sending != nil {
+		b = appendOutcome(b, r)
+	}
+	_, err := j.out.Write(append(escapeForTerminal(b), '}', '\n'))
+	return err
+}
+
+func appendStatus(b []byte, protocol request.Protocol, status int) []byte {
+	if protocol == request.HTTP {
+		return append(strconv.AppendInt(append(b, '"'), int64(status), 10), '"')
+	}
+	return event.AppendString(b, protocol.StatusText(status))
+}
+
+func appendOutcome(b []byte, r Row) []byte {
+	b = event.AppendString(append(b, `,"endpoint":`...), r.Endpoint.Name)
+	if r.Err == nil {
+		b = appendStatus(append(b, `,"status":`...), r.Request.Protocol, r.Status)
+	} else {
+		b = event.AppendString(append(b, `,"status":"","error":`...), cause(r.Result))
+	}
+	b = appendNumber(append(b, `,"match":`...), r.Match, r.History.Usable())
+	b = appendNumber(append(b, `,"score":`...), r.Score, r.Verdict != score.Unscored)
+	b = event.AppendString(append(b, `,"verdict":`...), r.Verdict.String())
+	b = appendNumber(append(b, `,"latency_ms":`...), millis(r.Now), r.Err == nil)
+	diffs := []byte("[]")
+	if len(r.Diffs) > 0 {
+		diffs, _ = json.Marshal(r.Diffs) // they hold only text and numbers
+	}
+	b = append(append(b, `,"diffs":`...), diffs...)
+	if r.Verdict.Fails() {
+		b = event.AppendString(append(b, `,"reproduce":`...), Reproduce(r.Sending, &r.Request))
+	}
+	return b
+}
+
+func appendNumber(b []byte, x float64, known bool) []byte {
+	if !known {
+		return append(b, "null"...)
+	}
+	return strconv.AppendFloat(b, x, 'f', -1, 64)
+}
+
+// escapeForTerminal escapes the characters that JSON lets through and that a
+// terminal would act on.
+func escapeForTerminal(line []byte) []byte {
+	var all byte
+	for _, c := range line {
+		all |= c + 1 | c // the top bit is set by DEL and by all beyond ASCII
+	}
+	if all < utf8.RuneSelf {
+		return line
+	}
+	var out bytes.Buffer
+	for _, c := range string(line) {
+		if s := string(c); c > 0xffff || textout.Safe(s) == s {
+			out.WriteString(s)
+		} else {
+			fmt.Fprintf(&out, `\u%04x`, c)
+		}
+	}
+	return out.Bytes()
+}

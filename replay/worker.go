@@ -1,0 +1,145 @@
+package replay
+
+import (
+	"context"
+	"time"
+
+	"github.com/scrub/scrub/replay/diff"
+	"github.com/scrub/scrub/replay/request"
+	"github.com/scrub/scrub/replay/score"
+	"github.com/scrub/scrub/replay/send"
+)
+
+// worker sends and compares one request at a time.
+type worker struct {
+	*run
+	toTarget, toBaseline *send.Sender
+	result               score.Result
+}
+
+func newWorker(r *run) *worker {
+	w := &worker{run: r, toTarget: r.target.NewSender()}
+	if r.baseline != nil {
+		w.toBaseline = r.baseline.NewSender()
+	}
+	return w
+}
+
+// work takes rows until there are none or ctx ends. A request that is cut short
+// by ctx gives no result.
+func (w *worker) work(ctx context.Context) {
+	defer w.toTarget.Close()
+	if w.toBaseline != nil {
+		defer w.toBaseline.Close()
+	}
+	r := &w.result
+	for i := w.next.Add(1) - 1; i < int64(w.table.Len()); i = w.next.Add(1) - 1 {
+		*r = score.Result{Group: w.table.Group(int(i))}
+		r.Endpoint, r.History = w.endpoints.Of(&r.Group), score.HistoryOf(&r.Group)
+		lag := w.awaitTurn(ctx, r.Request.Time)
+		if ctx.Err() != nil {
+			return
+		}
+		if w.baseline == nil {
+			w.againstRecording(ctx, r)
+		} else {
+			w.againstBaseline(ctx, r)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		w.add(r, lag)
+	}
+}
+
+// awaitTurn waits for the schedule and the rate, and returns how late that leaves the request.
+func (w *worker) awaitTurn(ctx context.Context, recorded time.Time) (lag time.Duration) {
+	if w.Speed == 0 {
+		w.awaitRate(ctx)
+		return 0
+	}
+	due := w.schedule.Due(recorded)
+	sleep(ctx, time.Until(due))
+	w.awaitRate(ctx)
+	return time.Since(due)
+}
+
+func (w *worker) awaitRate(ctx context.Context) {
+	if w.Limiter != nil {
+		sleep(ctx, w.Limiter.Reserve(time.Now()))
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	if d > 0 {
+		select {
+		case <-ctx.Done():
+		case <-time.After(d):
+		}
+	}
+}
+
+func (w *worker) send(ctx context.Context, s *server, by *send.Sender, q *request.Record, keepBody bool) (request.Answer, error) {
+	answer, err := by.Send(q, keepBody)
+	if ctx.Err() == nil {
+		w.note(s, q.Protocol, err)
+	}
+	return answer, err
+}
+
+// ask sends r's request to the target, and reports whether that succeeded.
+func (w *worker) ask(ctx context.Context, r *score.Result, keepBody bool) (request.Answer, bool) {
+	now, err := w.send(ctx, w.target, w.toTarget, &r.Request, keepBody)
+	r.Err, r.Status, r.Message, r.Now = err, now.Status, now.Message, now.Latency
+	return now, err == nil && r.Request.Protocol.Success(now.Status)
+}
+
+func (w *worker) againstRecording(ctx context.Context, r *score.Result) {
+	r.Before = r.Latency
+	now, success := w.ask(ctx, r, len(r.Answers) > 0)
+	if was := score.Recorded(&r.Group, now.Status); success && was != nil {
+		r.Diffs = r.Endpoint.Compare(&r.Request, was, &now)
+	}
+}
+
+// againstBaseline asks the baseline, then the target, and if they disagree the
+// baseline again. In that order, a clock that ticked before the target's answer
+// has also ticked between the baseline's two.
+func (w *worker) againstBaseline(ctx context.Context, r *score.Result) {
+	q := &r.Request
+	old, oldErr := w.send(ctx, w.baseline, w.toBaseline, q, true)
+	borrowed := oldErr == nil && !r.History.Usable()
+	if borrowed {
+		r.History.Add(old.Status)
+	}
+	r.Before = old.Latency
+	now, success := w.ask(ctx, r, true)
+
+	likeForLike := success && oldErr == nil && old.Status == now.Status && old.BodyRecorded
+	switch was := score.Recorded(&r.Group, now.Status); {
+	case likeForLike:
+		r.Diffs = r.Endpoint.Compare(q, &old, &now)
+	case success && was != nil:
+		r.Diffs = r.Endpoint.Compare(q, was, &now)
+	case success:
+		r.Uncompared = oldErr != nil || old.Status == now.Status
+	}
+	if !(likeForLike && len(r.Diffs) > 0) && !(borrowed && r.Err == nil && old.Status != now.Status) {
+		return
+	}
+
+	first := (&request.Record{Answer: old}).Clone().Answer // the next answer takes its memory
+	if w.awaitRate(ctx); ctx.Err() != nil {
+		return
+	}
+	if second, err := w.send(ctx, w.baseline, w.toBaseline, q, true); err == nil {
+		if likeForLike {
+			r.Endpoint.Learn(q, &first, &second, diff.VariesBaseline)
+			// Compared anew, as knowing the noise pairs the elements of lists better.
+			r.Diffs = r.Endpoint.Compare(q, &first, &now)
+		}
+		if borrowed {
+			r.History.Add(second.Status)
+		}
+	}
+}
