@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -52,17 +53,16 @@ func (a *Archive) NewBatch() *Batch {
 func (b *Batch) Size() int { return b.pending + b.stored }
 
 // Add copies in lines that [event.Event.AppendLine] made. Readers will trust
-// their form, so nothing else may be added.
-func (b *Batch) Add(lines []byte) error {
+// their form, so nothing else may be added. A line that plainly is something else
+// is left out, and the first such is returned as an error once the rest are in.
+func (b *Batch) Add(lines []byte) (firstErr error) {
 	var v envelope.View
 	var f *dayFile
 	var day time.Time
 	for line := range bytes.Lines(lines) {
-		if line[len(line)-1] != '\n' || len(line) > event.MaxCaptureSize+1 {
-			return fmt.Errorf("archiving %.64q: not a whole event", line)
-		}
-		if err := v.ParseTrusted(line[:len(line)-1]); err != nil {
-			return fmt.Errorf("archiving %.64q: %w", line, err)
+		if line[len(line)-1] != '\n' || len(line) > event.MaxCaptureSize+1 || v.ParseTrusted(line[:len(line)-1]) != nil {
+			firstErr = cmp.Or(firstErr, fmt.Errorf("cannot archive %.64q: it is not an event", line))
+			continue
 		}
 		t := v.Time.UTC()
 		if d := t.Truncate(24 * time.Hour); f == nil || !d.Equal(day) {
@@ -78,7 +78,7 @@ func (b *Batch) Add(lines []byte) error {
 			b.seal(f)
 		}
 	}
-	return nil
+	return firstErr
 }
 
 func (f *dayFile) add(line []byte, second int64) {

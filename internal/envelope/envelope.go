@@ -39,14 +39,11 @@ type SyntaxError struct {
 func (e *SyntaxError) Error() string { return "malformed JSON: " + e.cause }
 
 func syntaxError(doc []byte, offset int) error {
-	cause := fmt.Sprintf("nested more than %d deep", maxDepth)
 	if offset == len(doc) {
-		cause = "it ends too soon"
-	} else if err, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(doc[:offset+1], new(json.RawMessage))); ok &&
-		err.Error() != "unexpected end of JSON input" {
-		cause = err.Error()
+		return &SyntaxError{offset, "it ends too soon"}
 	}
-	return &SyntaxError{offset, cause}
+	// The standard library finds the same fault, and has the words for it.
+	return &SyntaxError{offset, fmt.Sprint(json.Unmarshal(doc[:offset+1], new(json.RawMessage)))}
 }
 
 // Next reads the event that doc starts with, and returns its length.

@@ -59,7 +59,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 	for doc, want := range map[string]string{
 		`{"key":"a","time":1795689000000}`: "seconds since 1970", `{"key":["a"]}`: "must be a string", `{"data":1}`: `no "key"`,
 		`[1]`: "is an object", `{"key":"a"`: "ends too soon", `{"key":'a'}`: "invalid character", `{"key":"a"} 1`: "more follows",
-		`{"data":` + strings.Repeat("[", 1<<20): "nested",
+		`{"data":` + strings.Repeat("[", 1<<20): "max depth",
 	} {
 		if err := new(View).Parse([]byte(doc)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40s: got %v, want %q", doc, err, want)

@@ -1,8 +1,7 @@
 package envelope
 
-// maxDepth is the deepest nesting of an event, well within what encoding/json,
-// and so any Go program that reads the archive, accepts.
-const maxDepth = 1000
+// maxDepth is the envelope around the deepest data that encoding/json accepts.
+const maxDepth = 10_001
 
 // A scanner checks JSON and finds where values end, in one pass that copies
 // nothing. Each method is given the index at which its syntax should start, and
