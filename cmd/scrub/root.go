@@ -55,6 +55,7 @@ Exit status: 0 fine, 1 a check failed, 2 an error, 3 finished but incomplete.`,
 		newReplayCommand(a),
 
 		// Events.
+		newCatCommand(a),
 
 		// Servers.
 
