@@ -58,11 +58,7 @@ func New(cfg Config, extra ...grpc.DialOption) (*grpc.ClientConn, error) {
 	options := []grpc.DialOption{
 		grpc.WithTransportCredentials(transport),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: KeepaliveTime, Timeout: KeepaliveTimeout}),
-		grpc.WithConnectParams(grpc.ConnectParams{
-			// gRPC adds its jitter after the cap.
-			Backoff:           backoff.Config{BaseDelay: firstDelay, Multiplier: 1.6, Jitter: 0.25, MaxDelay: MaxDelay * 4 / 5},
-			MinConnectTimeout: KeepaliveTimeout,
-		}),
+		Reconnect(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessageBytes)),
 		// Scrub publishes no service config, and looking for one in DNS can delay a connection by seconds.
 		grpc.WithDisableServiceConfig(),
@@ -81,6 +77,15 @@ func New(cfg Config, extra ...grpc.DialOption) (*grpc.ClientConn, error) {
 		return nil, fmt.Errorf("use the address %q: %w", cfg.Addr, err)
 	}
 	return conn, nil
+}
+
+// Reconnect makes a broken connection try again within MaxDelay, where gRPC would wait two minutes.
+func Reconnect() grpc.DialOption {
+	return grpc.WithConnectParams(grpc.ConnectParams{
+		// gRPC adds its jitter after the cap.
+		Backoff:           backoff.Config{BaseDelay: firstDelay, Multiplier: 1.6, Jitter: 0.25, MaxDelay: MaxDelay * 4 / 5},
+		MinConnectTimeout: KeepaliveTimeout,
+	})
 }
 
 // IsLoopback reports whether addr, with or without a port, can only mean this machine. It looks

@@ -1742,6 +1742,8 @@ type Progress struct {
 	// How many hosts will not run the query, and the first hundred of them.
 	HostsRejected uint32         `protobuf:"varint,5,opt,name=hosts_rejected,json=hostsRejected,proto3" json:"hosts_rejected,omitempty"`
 	Rejected      []*MissingHost `protobuf:"bytes,6,rep,name=rejected,proto3" json:"rejected,omitempty"`
+	// What is holding results up, if anything is, as sentences for people.
+	Warnings      []string `protobuf:"bytes,7,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1814,6 +1816,13 @@ func (x *Progress) GetHostsRejected() uint32 {
 func (x *Progress) GetRejected() []*MissingHost {
 	if x != nil {
 		return x.Rejected
+	}
+	return nil
+}
+
+func (x *Progress) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
 	}
 	return nil
 }
@@ -2283,14 +2292,15 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\x04seen\x18\x01 \x01(\x04R\x04seen\x12\x16\n" +
 	"\x06passed\x18\x02 \x01(\x04R\x06passed\x12\x18\n" +
 	"\adropped\x18\x03 \x01(\x04R\adropped\x12\x16\n" +
-	"\x06failed\x18\x04 \x01(\x04R\x06failed\"\x8a\x02\n" +
+	"\x06failed\x18\x04 \x01(\x04R\x06failed\"\xa6\x02\n" +
 	"\bProgress\x12\x14\n" +
 	"\x05hosts\x18\x01 \x01(\rR\x05hosts\x12'\n" +
 	"\x0fhosts_reporting\x18\x02 \x01(\rR\x0ehostsReporting\x126\n" +
 	"\ttime_left\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\btimeLeft\x12-\n" +
 	"\x06events\x18\x04 \x01(\v2\x15.scrub.v1.EventCountsR\x06events\x12%\n" +
 	"\x0ehosts_rejected\x18\x05 \x01(\rR\rhostsRejected\x121\n" +
-	"\brejected\x18\x06 \x03(\v2\x15.scrub.v1.MissingHostR\brejected\"#\n" +
+	"\brejected\x18\x06 \x03(\v2\x15.scrub.v1.MissingHostR\brejected\x12\x1a\n" +
+	"\bwarnings\x18\a \x03(\tR\bwarnings\"#\n" +
 	"\aTrimmed\x12\x18\n" +
 	"\aresults\x18\x01 \x01(\x04R\aresults\"m\n" +
 	"\x03End\x12*\n" +

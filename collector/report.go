@@ -1,0 +1,157 @@
+package collector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/scrub/scrub/internal/dial"
+	"github.com/scrub/scrub/internal/engine"
+	"github.com/scrub/scrub/internal/registry"
+	"github.com/scrub/scrub/internal/serve"
+	"github.com/scrub/scrub/internal/store"
+	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
+)
+
+// storeTime is how long a collector tries to store a host's batches before it sends the host elsewhere.
+const storeTime = 10 * time.Second
+
+type service struct {
+	scrubv1.UnimplementedCollectorServiceServer
+	*Server
+}
+
+// reporter is the collector's end of one Report stream. It handles one message at a time.
+type reporter struct {
+	*Server
+	stream  scrubv1.CollectorService_ReportServer
+	host    *scrubv1.HostInfo
+	account account
+}
+
+func (s service) Report(stream scrubv1.CollectorService_ReportServer) error {
+	r := &reporter{Server: s.Server, stream: stream, account: account{pool: s.credit}}
+	defer r.account.reserveAtMost(0)
+	requests := serve.Receive(stream.Context(), stream.Recv)
+	for {
+		var unused <-chan time.Time
+		if r.account.reserved > 0 {
+			unused = time.After(loanTime)
+		}
+		select {
+		case request := <-requests:
+			if request.Err != nil {
+				return serve.Hangup(request.Err)
+			}
+			if err := r.handle(stream.Context(), request.Message); err != nil {
+				return err
+			}
+		case <-unused:
+			r.account.reserveAtMost(0)
+		case <-stream.Context().Done():
+			return stream.Context().Err()
+		case <-s.stopping:
+			return serve.ErrStopping
+		}
+	}
+}
+
+func (r *reporter) handle(ctx context.Context, request *scrubv1.ReportRequest) error {
+	if r.host == nil {
+		if err := serve.CheckHost(request.GetHost()); err != nil {
+			return err
+		}
+		r.host = request.GetHost().Brief()
+		if err := r.stream.Send(&scrubv1.ReportResponse{Credit: standingCredit}); err != nil {
+			return err
+		}
+	}
+	demand := request.GetDemand()
+	if len(request.GetBatches()) > 0 {
+		if err := r.take(ctx, request.GetBatches()); err != nil {
+			return err
+		}
+		request.Batches = nil // Their credit is back in the pool, so their memory must not wait for the next loan.
+	}
+	if demand == nil {
+		return nil
+	}
+	grant, err := r.account.borrow(ctx, demand)
+	if err != nil {
+		return err
+	}
+	return r.stream.Send(&scrubv1.ReportResponse{Credit: uint64(grant)})
+}
+
+// take stores batches and acknowledges them.
+func (r *reporter) take(ctx context.Context, batches []*scrubv1.Batch) error {
+	var bytes int64
+	byQuery := map[string][]*scrubv1.Batch{}
+	response := &scrubv1.ReportResponse{}
+	acknowledge := func(batch *scrubv1.Batch, refusal string) {
+		response.Acks = append(response.Acks, &scrubv1.Ack{QueryId: batch.GetQueryId(), Sequence: batch.GetSequence(), Refusal: refusal})
+	}
+	for _, batch := range batches {
+		bytes += int64(proto.Size(batch))
+		if flaw := flaw(batch); flaw != "" {
+			acknowledge(batch, flaw)
+		} else {
+			byQuery[batch.GetQueryId()] = append(byQuery[batch.GetQueryId()], batch)
+		}
+	}
+	if bytes > r.account.balance() {
+		return status.Errorf(codes.ResourceExhausted, "the host sent %d bytes with credit for %d", bytes, r.account.balance())
+	}
+	for id, batches := range byQuery {
+		refusal := ""
+		if err := r.persist(ctx, id, batches); errors.Is(err, registry.ErrNoQuery) {
+			refusal = "the query is unknown, or ended too long ago"
+		} else if err != nil {
+			return status.Error(codes.Unavailable, err.Error())
+		}
+		for _, batch := range batches {
+			acknowledge(batch, refusal)
+		}
+	}
+	response.Credit = uint64(r.account.settle(bytes))
+	return r.stream.Send(response)
+}
+
+// flaw says why a batch can never be stored, if it cannot.
+func flaw(batch *scrubv1.Batch) string {
+	switch {
+	case batch.GetSequence() == 0 || batch.GetSequence() > store.MaxCount || batch.GetRows() > store.MaxCount:
+		return "the batch's sequence number or count of rows is out of range"
+	case batch.GetFrom() <= 0 || batch.GetFrom() >= batch.GetTo():
+		return "the batch covers no time"
+	case len(batch.GetData()) > maxBatchBytes:
+		return fmt.Sprintf("the batch is over the limit of %d MiB", maxBatchBytes>>20)
+	}
+	return ""
+}
+
+// persist puts one query's batches in Redis, trying for up to storeTime.
+func (r *reporter) persist(ctx context.Context, id string, batches []*scrubv1.Batch) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTime)
+	defer cancel()
+	q := r.mirror.Query(id)
+	if q == nil {
+		// The host may have heard of the query before this collector did.
+		var err error
+		if q, err = r.queries.Get(ctx, id); err != nil {
+			return err
+		}
+	}
+	for backoff := (dial.Backoff{}); ; {
+		err := r.store.AddBatches(ctx, q, r.host, batches, engine.Streams(q.GetPlan()), r.limits)
+		r.mergers.nudge(q)
+		if err == nil || !backoff.Wait(ctx) {
+			return err
+		}
+	}
+}

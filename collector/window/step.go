@@ -1,0 +1,236 @@
+package window
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
+)
+
+const (
+	// maxClosed is the most windows that one Step closes.
+	maxClosed = 256
+	// A closed window is kept for revision while it is among the newest keptWindows and keptBytes, and
+	// for only keptComplete if nothing is missing from it.
+	keptWindows  = 600
+	keptBytes    = 128 << 20
+	keptComplete = 10 * time.Second
+)
+
+// Step is what has changed since the last one. It must be stored all at once or not at all.
+type Step struct {
+	// Ledger is the Merger's own, and is valid until its next call.
+	Ledger *scrubv1.Ledger
+	// Tables are those that changed, by their window's start. An empty one is to be removed.
+	Tables map[int64][]byte
+	// Results are the revised and the final answers.
+	Results []*scrubv1.StoredResult
+	// Running is a new running total, if there is one.
+	Running  *scrubv1.StoredResult
+	Progress *scrubv1.Progress
+	// End is set once the query has ended.
+	End *scrubv1.End
+}
+
+// spanAt returns the window with the given start, and whether it is the query's last.
+func (m *Merger) spanAt(q *scrubv1.QueryRecord, start int64) (s span, last bool) {
+	edge, end := m.edge(start), q.End().UnixNano()
+	return span{from: start, due: min(edge, end), to: min(edge, q.GetDeadline())}, edge >= end
+}
+
+// closing returns the next window, and whether it can close. The last cannot while the query's state
+// is running, because its deadline might yet move.
+func (m *Merger) closing(q *scrubv1.QueryRecord, now int64) (s span, last, ok bool) {
+	s, last = m.spanAt(q, m.ledger.GetNext())
+	settled := !last || q.GetState() != scrubv1.QueryState_QUERY_STATE_RUNNING
+	return s, last, !m.Ended() && settled && m.closable(s, now)
+}
+
+func (m *Merger) limitReached() bool {
+	return m.rows && m.plan.Limit != nil && m.ledger.GetRows() >= m.plan.GetLimit()
+}
+
+// Due reports whether a Step would give a final answer. Here and in Step, every entry that was in the
+// inbox at the time now must have been applied.
+func (m *Merger) Due(q *scrubv1.QueryRecord, now time.Time) bool {
+	_, _, ok := m.closing(q, now.UnixNano())
+	return ok || m.limitReached() && !m.Ended()
+}
+
+// NextEnd is when the oldest open window ends.
+func (m *Merger) NextEnd(q *scrubv1.QueryRecord) time.Time {
+	s, _ := m.spanAt(q, m.ledger.GetNext())
+	return time.Unix(0, s.due)
+}
+
+// Step revises the windows that have had late batches, and closes those that are due.
+func (m *Merger) Step(q *scrubv1.QueryRecord, now time.Time) (Step, error) {
+	step := Step{Ledger: m.ledger, Tables: map[int64][]byte{}}
+	if m.limitReached() && !m.Ended() {
+		m.ledger.State, m.ledger.End = scrubv1.QueryState_QUERY_STATE_LIMIT_REACHED, now.UnixNano()
+	}
+	for _, part := range []func(*scrubv1.QueryRecord, int64, *Step) error{m.revise, m.closeDue, m.preview} {
+		if err := part(q, now.UnixNano(), &step); err != nil {
+			return Step{}, err
+		}
+	}
+	if m.Ended() {
+		step.End = &scrubv1.End{State: m.ledger.GetState(), Completeness: m.judgeLife(q)}
+	}
+	step.Progress = m.progress(now.UnixNano())
+	m.save(&step)
+	m.forget(now.UnixNano(), &step)
+	return step, nil
+}
+
+func (m *Merger) revise(q *scrubv1.QueryRecord, _ int64, step *Step) error {
+	for _, start := range slices.Sorted(maps.Keys(m.ledger.GetWindows())) {
+		w := m.ledger.Windows[start]
+		if w.GetEnd() == 0 {
+			continue
+		}
+		s, _ := m.spanAt(q, start)
+		if !m.changed[start] && (!m.recheck || w.GetComplete() || !m.judge(s, w).GetComplete()) {
+			continue
+		}
+		if !w.GetComplete() {
+			m.ledger.Incomplete--
+		}
+		if err := m.answer(scrubv1.ResultKind_RESULT_KIND_REVISED, s, w, step); err != nil {
+			return err
+		}
+	}
+	m.recheck = false
+	return nil
+}
+
+func (m *Merger) closeDue(q *scrubv1.QueryRecord, now int64, step *Step) error {
+	for len(step.Results) < maxClosed {
+		s, last, ok := m.closing(q, now)
+		if !ok {
+			break
+		}
+		end := m.endOf(s)
+		// An empty answer in place of one that Redis lost would mislead more than none.
+		lost := s.due <= m.ledger.GetLoss() && m.ledger.Windows[s.from] == nil
+		if !m.rows && !lost && s.from < s.due {
+			w := m.window(s.from)
+			w.End = end
+			if err := m.answer(scrubv1.ResultKind_RESULT_KIND_FINAL, s, w, step); err != nil {
+				return err
+			}
+		}
+		m.ledger.Next = s.to
+		if last {
+			m.ledger.State, m.ledger.End = q.GetState(), end
+		}
+	}
+	return nil
+}
+
+// endOf is the end that an answer states. After an early stop it takes in the moments for which hosts ran on.
+func (m *Merger) endOf(s span) int64 {
+	end := s.due
+	if s.due < s.to {
+		for _, member := range m.ledger.GetMembers() {
+			end = max(end, reach(member))
+		}
+	}
+	return min(end, s.to)
+}
+
+func (m *Merger) answer(kind scrubv1.ResultKind, s span, w *scrubv1.LedgerWindow, step *Step) error {
+	table, err := m.table(s.from)
+	if err != nil {
+		return err
+	}
+	answer := table.Finish(time.Unix(0, s.from), time.Unix(0, w.GetEnd()))
+	var problems []string
+	if answer.Overflowed {
+		problems = append(problems, "a window went past the limit on its groups or its memory; the rest are in one overflow row, or left out of the sort")
+	}
+	if answer.Failed > 0 {
+		problems = append(problems, clip("some groups are left out because they could not be evaluated: "+answer.Failure))
+	}
+	for _, problem := range problems {
+		addProblem(m.ledger.GetLife(), problem)
+	}
+	verdict := m.judge(s, w, problems...)
+	if w.Complete = verdict.GetComplete(); !w.GetComplete() {
+		m.ledger.Incomplete++
+	}
+	step.Results = append(step.Results, &scrubv1.StoredResult{
+		Kind: kind, WindowStart: s.from, WindowEnd: w.GetEnd(), Data: answer.Data, Completeness: verdict,
+	})
+	return nil
+}
+
+// preview gives the running total of a query with no windows.
+func (m *Merger) preview(q *scrubv1.QueryRecord, now int64, step *Step) error {
+	if m.rows || m.width != 0 || m.Ended() || m.previewed && !m.changed[m.start] {
+		return nil
+	}
+	table, err := m.table(m.start)
+	if err != nil {
+		return err
+	}
+	end := max(min(now, q.End().UnixNano()), m.start)
+	step.Running = &scrubv1.StoredResult{
+		Kind: scrubv1.ResultKind_RESULT_KIND_RUNNING, WindowStart: m.start, WindowEnd: end,
+		Data: table.Finish(time.Unix(0, m.start), time.Unix(0, end)).Data,
+	}
+	m.previewed = true
+	return nil
+}
+
+func (m *Merger) judgeLife(q *scrubv1.QueryRecord) *scrubv1.Completeness {
+	last, _ := m.spanAt(q, m.windowOf(q.End().UnixNano()-1))
+	var problems []string
+	if n := m.ledger.GetIncomplete(); n > 0 && m.width != 0 {
+		problems = append(problems, counted(n, "window")+" closed incomplete")
+	}
+	verdict := m.judge(span{from: m.start, due: last.due, to: last.to}, m.ledger.GetLife(), problems...)
+	if m.limitReached() && m.ledger.GetLoss() == 0 {
+		// Any rows will do for a LIMIT with no order, so it does not matter whose are absent.
+		return &scrubv1.Completeness{Complete: proto.Bool(true), Hosts: verdict.GetHosts(), Events: verdict.GetEvents()}
+	}
+	return verdict
+}
+
+// save encodes the tables that have changed, and drops those of closed windows from memory.
+func (m *Merger) save(step *Step) {
+	for start, table := range m.tables {
+		w := m.window(start)
+		if m.changed[start] {
+			step.Tables[start] = table.Encode()
+			w.TableBytes = uint64(len(step.Tables[start]))
+		}
+		if w.GetEnd() != 0 {
+			delete(m.tables, start)
+		}
+	}
+	clear(m.changed)
+}
+
+// forget gives up the means of revising old windows.
+func (m *Merger) forget(now int64, step *Step) {
+	var count, bytes uint64
+	for _, start := range slices.Backward(slices.Sorted(maps.Keys(m.ledger.GetWindows()))) {
+		w := m.ledger.Windows[start]
+		open := w.GetEnd() == 0
+		if open && !m.Ended() {
+			continue
+		}
+		stale := w.GetComplete() && (m.Ended() || now > w.GetEnd()+int64(keptComplete))
+		if !open && !stale && count < keptWindows && bytes < keptBytes {
+			count, bytes = count+1, bytes+w.GetTableBytes()
+			continue
+		}
+		step.Tables[start] = nil
+		delete(m.ledger.Windows, start)
+		delete(m.tables, start)
+	}
+}

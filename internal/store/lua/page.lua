@@ -1,0 +1,1 @@
+return page('result', tonumber(ARGV[2]))

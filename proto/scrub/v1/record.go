@@ -1,0 +1,24 @@
+package scrubv1
+
+import "time"
+
+// End is when the query stops or stopped: its deadline, unless something ended it sooner.
+func (q *QueryRecord) End() time.Time {
+	if q.GetStopped() != 0 {
+		return time.Unix(0, q.GetStopped())
+	}
+	return time.Unix(0, q.GetDeadline())
+}
+
+// RunsAt reports whether hosts should be running the query at the given time.
+func (q *QueryRecord) RunsAt(now time.Time) bool {
+	return q.GetStopped() == 0 && now.UnixNano() < q.GetDeadline()
+}
+
+// KeptUntil is when the query and its results are forgotten.
+func (q *QueryRecord) KeptUntil() time.Time { return q.End().Add(time.Duration(q.GetRetention())) }
+
+// Brief is the part of a host's introduction that names it in results.
+func (h *HostInfo) Brief() *HostInfo {
+	return &HostInfo{Service: h.GetService(), Name: h.GetName(), Incarnation: h.GetIncarnation()}
+}
