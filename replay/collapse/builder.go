@@ -45,7 +45,7 @@ var (
 )
 
 const (
-	shardCount = 64
+	shardCount = 32
 	// localGroups is how many groups the writers hold between them before they spill.
 	localGroups    = 1 << 18
 	minLocalGroups = 1 << 12
@@ -71,7 +71,10 @@ func NewBuilder(config Config) *Builder { return &Builder{config: config} }
 func (b *Builder) Finish() (*Table, request.Tally) {
 	var wg sync.WaitGroup
 	for _, w := range b.writers {
-		wg.Go(w.spill)
+		wg.Go(func() {
+			w.flush()
+			w.spill()
+		})
 	}
 	wg.Wait()
 	var tally request.Tally

@@ -2,15 +2,22 @@ package collapse
 
 import (
 	"encoding/binary"
+	"math/bits"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/scrub/scrub/internal/bind/raw"
 	"github.com/scrub/scrub/replay/request"
 )
 
-// maxShared bounds each of a writer's sets of shared values.
-const maxShared = 1 << 16
+const (
+	// maxShared bounds each of a writer's sets of shared values.
+	maxShared    = 1 << 16
+	maxBatchText = 64 << 10
+)
 
 // The parts of a key are hashed apart, each with its own seed; the target's is 0.
 const (
@@ -24,11 +31,18 @@ const (
 // lock, and spills that into the builder's when it fills. There it knows a
 // request by its target as recorded, so a query is sorted once, not on every line.
 type Writer struct {
-	builder  *Builder
-	local    index
-	tally    request.Tally
-	timeline []event
-	scratch  []byte
+	builder    *Builder
+	local      index
+	firstShard int // where spilling starts, so that writers do not queue behind each other
+	tally      request.Tally
+	timeline   []event
+	scratch    []byte
+
+	// Records wait here until there is a batch to look up.
+	waiting int
+	keys    [batchSize]key
+	batch   [batchSize]pending
+	text    []byte // the batch's targets and user agents
 
 	// One copy of each value that groups are likely to share.
 	recent [32]*site
@@ -36,9 +50,21 @@ type Writer struct {
 	agents map[string]*string
 }
 
+// pending is a record on its way to its group.
+type pending struct {
+	nanos, line         int64
+	latency             time.Duration
+	site                *site
+	targetLen, agentLen int
+	kind                kind
+}
+
 // NewWriter returns a writer for one goroutine. All writers must be made before any is used.
 func (b *Builder) NewWriter() *Writer {
-	w := &Writer{builder: b, sites: make(map[siteName]*site), agents: make(map[string]*string)}
+	w := &Writer{
+		builder: b, firstShard: int(bits.Reverse8(uint8(len(b.writers)))) * shardCount / 256,
+		sites: make(map[siteName]*site), agents: make(map[string]*string),
+	}
 	b.writers = append(b.writers, w)
 	b.localLimit = max(localGroups/len(b.writers), minLocalGroups)
 	return w
@@ -57,23 +83,51 @@ func (w *Writer) Add(r *request.Record) {
 	}
 	w.tally.Used++
 
+	p := &w.batch[w.waiting]
+	p.nanos, p.line, p.latency, p.site = nanosOf(r.Time), r.Origin.Line, r.Answer.Latency, s
+	p.kind = kindOf(r.Answer.Status, r.Answer.By, r.HeadersRecorded)
+	if !plain {
+		w.count(k, p, "", r)
+		return
+	}
+	p.targetLen, p.agentLen = len(r.Target), len(r.UserAgent)
+	w.keys[w.waiting], w.text = k, append(append(w.text, r.Target...), r.UserAgent...)
+	if w.waiting++; w.waiting == batchSize || len(w.text) > maxBatchText {
+		w.flush()
+	}
+}
+
+func (w *Writer) flush() {
+	keys, text := w.keys[:w.waiting], raw.String(w.text)
+	w.local.warm(keys)
+	for i, k := range keys {
+		p := &w.batch[i]
+		w.count(k, p, text, nil)
+		text = text[p.targetLen+p.agentLen:]
+	}
+	w.waiting, w.text = 0, w.text[:0]
+}
+
+// count adds p to its group. Either text starts with its target and user
+// agent, or full is the caller's record.
+func (w *Writer) count(k key, p *pending, text string, full *request.Record) {
 	e, isNew := w.local.find(k)
 	if isNew {
 		*e = entry{key: k}
 	}
-	nanos, kind := nanosOf(r.Time), kindOf(r.Answer.Status, r.Answer.By, r.HeadersRecorded)
-	e.observe(kind, r.Answer.Latency)
-	isFirst := isNew || nanos < e.first.nanos || nanos == e.first.nanos && r.Origin.Compare(e.first.origin()) < 0
-	keepsAnswer := !plain && hasComparableAnswer(r)
-	if !isFirst && !keepsAnswer && !config.Timeline {
+	e.observe(p.kind, p.latency)
+	isFirst := isNew || p.nanos < e.first.nanos ||
+		p.nanos == e.first.nanos && e.first.origin().Compare(request.Origin{File: p.site.file, Line: p.line}) > 0
+	keepsAnswer, timeline := full != nil && hasComparableAnswer(full), w.builder.config.Timeline
+	if !isFirst && !keepsAnswer && !timeline {
 		return
 	}
 
-	record := packed{nanos: nanos, line: r.Origin.Line, latency: r.Answer.Latency, site: s, kind: kind}
-	if plain {
-		record.target, record.agent = ownCopy(r.Target, e.first.target), w.agent(r.UserAgent)
+	record := packed{nanos: p.nanos, line: p.line, latency: p.latency, site: p.site, kind: p.kind}
+	if full == nil {
+		record.target, record.agent = ownCopy(text[:p.targetLen], e.first.target), w.agent(text[p.targetLen:][:p.agentLen])
 	} else {
-		record.full = r.Clone()
+		record.full = full.Clone()
 	}
 	if isFirst {
 		e.first = record
@@ -81,7 +135,7 @@ func (w *Writer) Add(r *request.Record) {
 	if keepsAnswer {
 		e.keepAnswer(record.full)
 	}
-	if config.Timeline {
+	if timeline {
 		w.timeline = append(w.timeline, event{packed: record, key: k})
 	}
 	if w.local.len >= w.builder.localLimit {
@@ -114,23 +168,20 @@ func appendPart[T string | []byte](dst []byte, part T) []byte {
 
 // spill moves the writer's groups to the builder, taking each shard's lock once.
 func (w *Writer) spill() {
-	var byShard [shardCount][]*entry
+	var byShard [shardCount][]int32
 	for i := range w.local.len {
 		e := w.local.entry(i)
-		if strings.Contains(e.first.target, "?") {
+		if strings.Contains(e.first.target, "&") || strings.HasSuffix(e.first.target, "?") {
 			e.key = w.sortedKey(e.first.site, e.first.target)
 		}
-		byShard[e.key.Hi%shardCount] = append(byShard[e.key.Hi%shardCount], e)
+		byShard[e.key.Hi%shardCount] = append(byShard[e.key.Hi%shardCount], int32(i))
 	}
-	for i, entries := range byShard {
-		s := &w.builder.shards[i]
+	for n := range shardCount {
+		n = (n + w.firstShard) % shardCount
+		s := &w.builder.shards[n]
 		s.mu.Lock()
-		for _, e := range entries {
-			if into, isNew := s.find(e.key); isNew {
-				*into = *e
-			} else {
-				into.merge(e)
-			}
+		for numbers := range slices.Chunk(byShard[n], batchSize) {
+			s.take(&w.local, numbers)
 		}
 		s.mu.Unlock()
 	}
