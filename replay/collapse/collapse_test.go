@@ -1,7 +1,10 @@
 package collapse_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"reflect"
 	"runtime"
@@ -169,6 +172,29 @@ func TestTimeline(t *testing.T) {
 		if g := rows[i]; !reflect.DeepEqual(g.Request, records[want.record]) || g.Count != 1 || g.Index != want.index || len(g.Seen) != want.statuses {
 			t.Errorf("row %d is %+v", i, g)
 		}
+	}
+}
+
+func TestWriteRowsKeepsTheOrder(t *testing.T) {
+	b := collapse.NewBuilder(collapse.Config{})
+	w := b.NewWriter()
+	var want, got bytes.Buffer
+	for i := range 5000 {
+		r := get(i, fmt.Sprint("/", i), 200+i%3)
+		w.Add(&r)
+		fmt.Fprintf(&want, "/%d map[%d:1]\n", i, 200+i%3)
+	}
+	table, _ := b.Finish()
+	appendRow := func(dst []byte, g *collapse.Group) []byte {
+		return fmt.Appendln(dst, g.Request.Target, g.SeenByStatus())
+	}
+	if err := table.WriteRows(t.Context(), &got, appendRow); err != nil || got.String() != want.String() {
+		t.Errorf("wrote %d bytes that differ from the %d wanted, with the error %v", got.Len(), want.Len(), err)
+	}
+	reader, closed := io.Pipe()
+	_ = reader.Close()
+	if err := table.WriteRows(t.Context(), closed, appendRow); !errors.Is(err, io.ErrClosedPipe) {
+		t.Errorf("writing to a closed pipe gives %v", err)
 	}
 }
 

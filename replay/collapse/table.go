@@ -82,18 +82,23 @@ func (t *Table) Distinct() int { return len(t.groups) }
 
 // Group returns row i. Rows are stored packed, so keep only those in use.
 func (t *Table) Group(i int) (g Group) {
+	t.unpack(i, &g)
+	return g
+}
+
+// unpack fills g, which is empty.
+func (t *Table) unpack(i int, g *Group) {
 	if t.timeline == nil {
 		g.Index = i
-		chosen := t.groups[i].history(&g)
+		chosen := t.groups[i].history(g)
 		chosen.unpack(&g.Request)
-		return g
+		return
 	}
 	ev := &t.timeline[i]
 	g.Index = t.ranks[ev.key]
-	t.groups[g.Index].history(&g)
+	t.groups[g.Index].history(g)
 	ev.unpack(&g.Request)
 	g.Count = 1
-	return g
 }
 
 // All returns the rows in order.
@@ -120,7 +125,7 @@ func (e *entry) history(g *Group) packed {
 		}
 	}
 	slices.SortFunc(counters, func(a, b counter) int { return cmp.Compare(kind(a), kind(b)) })
-	g.Seen = make([]Seen, len(counters))
+	g.Seen = slices.Grow(g.Seen, len(counters))[:len(counters)]
 	for i, c := range counters {
 		g.Seen[i] = Seen{Status: kind(c).status(), By: kind(c).by(), HeadersRecorded: kind(c).headers(), Count: c.count()}
 	}
