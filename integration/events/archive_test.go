@@ -1,0 +1,142 @@
+package events
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/scrub/scrub/integration/testenv"
+	"github.com/scrub/scrub/internal/archive"
+	"github.com/scrub/scrub/internal/blob"
+	"github.com/scrub/scrub/internal/event"
+)
+
+const victimSpool, victimArchive = "EVENTS_TEST_SPOOL", "EVENTS_TEST_ARCHIVE"
+
+// victim spools and uploads until it is killed, printing what was acknowledged.
+func victim(t *testing.T) {
+	s := openSpool(t, os.Getenv(victimSpool))
+	upload(t, s, archive.New(os.Getenv(victimArchive)), 5*time.Millisecond)
+	key := fmt.Sprint("pid.", os.Getpid())
+	for i := range 100_000 {
+		publish(t, s, key, i*10, 10)
+		fmt.Println(key, i*10+9)
+	}
+}
+
+// runVictim kills a victim after some batches, and returns its key and last acknowledged event.
+func runVictim(t *testing.T, dir, root string, batches int) (key string, last int) {
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(os.Environ(), victimSpool+"="+dir, victimArchive+"="+root)
+	out, err := cmd.StdoutPipe()
+	check(t, err)
+	check(t, cmd.Start())
+	for lines := bufio.NewScanner(out); lines.Scan(); {
+		if _, err := fmt.Sscan(lines.Text(), &key, &last); err != nil {
+			t.Fatal(lines.Text())
+		}
+		if batches--; batches == 0 {
+			check(t, cmd.Process.Kill())
+		}
+	}
+	if err := cmd.Wait(); err == nil || batches > 0 {
+		t.Fatalf("the victim ended by itself: %v", err)
+	}
+	return key, last
+}
+
+func TestAcknowledgedEventsSurviveKillsAndAnS3Outage(t *testing.T) {
+	if os.Getenv(victimSpool) != "" {
+		victim(t)
+		return
+	}
+	s3 := testenv.MinIO(t)
+	root, dirs := s3.Bucket+"/events", []string{t.TempDir(), t.TempDir()}
+	acked := map[string]int{}
+	for round := range 6 {
+		if round == 4 {
+			s3.Kill()
+		}
+		key, last := runVictim(t, dirs[round%2], root, 50+70*round)
+		acked[key] = last
+	}
+	a := archive.New(root)
+	var flushes errgroup.Group
+	for _, dir := range dirs {
+		u := upload(t, openSpool(t, dir), a, 0)
+		flushes.Go(func() error { return u.Flush(t.Context()) })
+	}
+	s3.Restart(t)
+	check(t, flushes.Wait())
+
+	counts := map[string]int{}
+	for _, e := range readArchive(t, a) {
+		counts[e.Key+" "+string(e.Data)]++
+	}
+	for key, last := range acked {
+		for i := range last + 1 {
+			if n := counts[fmt.Sprint(key, " ", i)]; n != 1 {
+				t.Fatalf("event %d of %s was acknowledged, and comes out %d times", i, key, n)
+			}
+		}
+	}
+}
+
+func TestListingGoesPastOnePage(t *testing.T) {
+	const n = 1010
+	bucket := testenv.MinIO(t).Bucket
+	var blobs blob.Client
+	var puts errgroup.Group
+	puts.SetLimit(16)
+	for i := range n {
+		puts.Go(func() error {
+			return blobs.Put(t.Context(), fmt.Sprintf("%s/2026/11/26/%d é+.gz", bucket, i), []byte("x"))
+		})
+	}
+	check(t, puts.Wait())
+	if files, err := archive.New(bucket).Files(t.Context(), nil); len(files) != n || err != nil {
+		t.Errorf("got %d of %d files, %v", len(files), n, err)
+	}
+	if _, err := archive.New("s3://missing").Files(t.Context(), nil); err == nil || !strings.Contains(err.Error(), "NoSuchBucket") {
+		t.Errorf("a missing bucket gave %v", err)
+	}
+}
+
+func TestOtherToolsReadAndWriteTheArchive(t *testing.T) {
+	duckdb, zcat := testenv.Program(t, "duckdb"), testenv.Program(t, "zcat")
+	const n = 30_000 // several blocks in each of two days
+	events := make([]event.Event, n)
+	for i := range events {
+		events[i] = event.Event{ID: ids.Next().String(), Key: "a", Time: time.Date(2026, 11, 26, 0, 0, 5*i, 0, time.UTC),
+			Data: fmt.Appendf(nil, `{"n":%d,"s":"日本"}`, i)}
+	}
+	a := archive.New(t.TempDir())
+	check(t, a.Write(t.Context(), events...))
+	pattern := filepath.Join(a.Root(), "*/*/*/*.gz")
+	files, err := filepath.Glob(pattern)
+	check(t, err)
+	if out, err := exec.Command(zcat, files...).Output(); err != nil || strings.Count(string(out), "\n") != n {
+		t.Errorf("zcat gave %d bytes, %v", len(out), err)
+	}
+
+	copied := archive.New(t.TempDir())
+	day := filepath.Join(copied.Root(), "2026/11/27")
+	check(t, os.MkdirAll(day, 0o700))
+	out, err := exec.Command(duckdb, "-csv", "-noheader", "-c", fmt.Sprintf(`
+		CREATE VIEW e AS FROM read_json('%s');
+		SELECT count(*), sum(data.n), min(data.s) = '日本' FROM e;
+		COPY (FROM e WHERE data.n = 20000) TO '%s/duck.json.gz'`, pattern, day)).CombinedOutput()
+	if want := fmt.Sprintf("%d,%d,true", n, n*(n-1)/2); err != nil || strings.TrimSpace(string(out)) != want {
+		t.Errorf("DuckDB gave %s, %v; want %s", out, err, want)
+	}
+	if got, want := readArchive(t, copied), events[20000]; len(got) != 1 || !got[0].Time.Equal(want.Time) || string(got[0].Data) != string(want.Data) {
+		t.Errorf("DuckDB's own file gave %+v", got)
+	}
+}
