@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 
+	"google.golang.org/protobuf/reflect/protoreflect"
+
 	"github.com/scrub/scrub/internal/bind/raw"
 	"github.com/scrub/scrub/internal/engine"
 	"github.com/scrub/scrub/internal/schema"
@@ -71,7 +73,13 @@ func (b *Binder) inPlace(t reflect.Type, path []string) (engine.Input, bool) {
 // Read returns the value at path inside v, which may be of any type.
 func (b *Binder) Read(v any, path []string) engine.Value {
 	r := reader{Binder: b}
-	return r.goValue(reflect.ValueOf(v), path)
+	return r.dynamic(reflect.ValueOf(v), path)
+}
+
+// ReadMessage returns the value at path inside m.
+func (b *Binder) ReadMessage(m protoreflect.Message, path []string) engine.Value {
+	r := reader{Binder: b}
+	return r.message(m, path)
 }
 
 // Check refuses an input that names a secret of s, or that was checked against another type than s has.

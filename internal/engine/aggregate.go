@@ -21,6 +21,7 @@ const (
 	fnPercentile = scrubv1.AggregateFunction_AGGREGATE_FUNCTION_PERCENTILE
 	fnMin        = scrubv1.AggregateFunction_AGGREGATE_FUNCTION_MIN
 	fnMax        = scrubv1.AggregateFunction_AGGREGATE_FUNCTION_MAX
+	fnTopK       = scrubv1.AggregateFunction_AGGREGATE_FUNCTION_TOPK
 )
 
 // aggregate is one compiled call of an aggregate function.
@@ -78,6 +79,7 @@ var states = map[scrubv1.AggregateFunction]func() state{
 	fnPercentile: func() state { return &quantiles{} },
 	fnMin:        func() state { return &extreme{sign: -1} },
 	fnMax:        func() state { return &extreme{sign: 1} },
+	fnTopK:       func() state { return &frequent{} },
 }
 
 func (c *compiler) aggregate(a *scrubv1.Aggregate) aggregate {
@@ -92,6 +94,14 @@ func (c *compiler) aggregate(a *scrubv1.Aggregate) aggregate {
 	fn := a.GetFunction()
 	numeric := fn == fnSum || fn == fnAvg || fn == fnStddev || fn == fnPercentile
 	return aggregate{function: fn, numeric: numeric, argument: argument, parameter: a.GetParameter(), newState: newState}
+}
+
+// forSample returns the aggregate in the form that keeps the spread of its values.
+func (a aggregate) forSample() aggregate {
+	if a.function == fnSum || a.function == fnAvg {
+		a.shortcut, a.newState = noShortcut, states[fnStddev]
+	}
+	return a
 }
 
 // isQuantity reports whether v is a number or a duration.
@@ -267,36 +277,3 @@ func (e *extreme) add(v Value, m *meter) bool {
 func (e *extreme) append(b []byte) []byte           { return appendValue(b, e.best) }
 func (e *extreme) merge(d *decoder, m *meter)       { e.add(d.value(), m) }
 func (e *extreme) result(*aggregate, *cell) measure { return measure{value: e.best} }
-
-// moments is the state of stddev: a weight, a mean and the sum of squared distances from it. Unlike
-// a sum of squares, this keeps its precision when the spread is small beside the mean.
-type moments struct {
-	weight, mean, squares float64
-}
-
-func (s *moments) combine(o moments) {
-	weight := s.weight + o.weight
-	if weight == 0 {
-		return
-	}
-	distance, share := o.mean-s.mean, o.weight/weight
-	s.squares += o.squares + distance*s.weight*share*distance
-	s.mean += distance * share
-	s.weight = weight
-}
-
-func (s *moments) add(v Value, _ *meter) bool {
-	s.combine(moments{1, v.Float(), 0})
-	return true
-}
-
-func (s *moments) append(b []byte) []byte     { return appendFloats(b, s.weight, s.mean, s.squares) }
-func (s *moments) merge(d *decoder, _ *meter) { s.combine(moments{d.float(), d.float(), d.float()}) }
-
-func (s *moments) result(_ *aggregate, c *cell) measure {
-	if c.n < 2 {
-		return measure{}
-	}
-	n := float64(c.n)
-	return measure{value: c.quantity(math.Sqrt(s.squares / s.weight * n / (n - 1)))}
-}

@@ -45,20 +45,17 @@ type Chunk struct {
 // event. One goroutine uses it at a time.
 type Buffer struct {
 	program *Program
+	stratum Stratum
 	meter   meter
 	groups  groups
 	open    Chunk
 	full    []Chunk
 }
 
-// NewBuffer returns an empty buffer that asks reserve before it takes more memory. A nil reserve
-// sets no limit.
-func (p *Program) NewBuffer(reserve func(bytes int) bool) *Buffer {
-	return &Buffer{
-		program: p,
-		meter:   meter{reserve: reserve},
-		groups:  groups{width: len(p.values), aggregates: p.aggregates},
-	}
+// NewBuffer returns an empty buffer for events sampled as s says. It asks reserve before it takes
+// more memory; a nil reserve sets no limit.
+func (p *Program) NewBuffer(s Stratum, reserve func(bytes int) bool) *Buffer {
+	return &Buffer{program: p, stratum: s, meter: meter{reserve: reserve}, groups: p.newGroups(s)}
 }
 
 // Reserved returns the sum of what the buffer has reserved.
@@ -69,8 +66,12 @@ func (b *Buffer) Add(ev raw.Ptr, f *Frame) Outcome {
 	if !b.program.grouped {
 		return b.addRow(ev, f)
 	}
-	cells, outcome := b.groups.find(b.program.values, ev, f, &b.meter)
-	aggregates := b.program.aggregates[:len(cells)]
+	group, outcome := b.groups.find(b.program.values, ev, f, &b.meter)
+	if outcome != Added {
+		return outcome
+	}
+	cells := b.groups.cellsOf(group)
+	aggregates := b.groups.aggregates[:len(cells)]
 	for i := range cells {
 		switch a, c := &aggregates[i], &cells[i]; a.shortcut {
 		case countAll:
@@ -145,13 +146,18 @@ func (b *Buffer) openChunk(rowSize int) bool {
 // Encode returns what the buffer holds, for Table.Merge or, if the plan Streams, for Rows. Chunks may
 // be joined end to end. The buffer must not be used again.
 func (b *Buffer) Encode() []Chunk {
-	for i := range b.groups.count {
-		b.open.Data = b.groups.append(b.open.Data, i)
-		if b.open.Rows++; len(b.open.Data) >= maxChunkBytes {
-			b.full, b.open = append(b.full, b.open), Chunk{}
-		}
+	if b.program.grouped {
+		b.open.Data = b.stratum.append(nil)
 	}
-	if b.open.Rows > 0 {
+	for i := range b.groups.count {
+		if len(b.open.Data) >= maxChunkBytes {
+			b.full, b.open = append(b.full, b.open), Chunk{Data: b.stratum.append(nil)}
+		}
+		b.open.Data = b.groups.append(b.open.Data, i)
+		b.open.Rows++
+	}
+	// That events were sampled is news even if none was kept.
+	if b.open.Rows > 0 || b.program.grouped && b.stratum.sampled() {
 		return append(b.full, b.open)
 	}
 	return b.full

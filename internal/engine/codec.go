@@ -15,6 +15,7 @@ const (
 	tagEstimate = 17 // in finished rows: how good the value that follows is
 	tagGroup    = 18 // in partial aggregates: the start of a group
 	tagOverflow = 19 // in a Table: what did not fit
+	tagStratum  = 20 // in partial aggregates: how the groups that follow were sampled
 )
 
 var errDamaged = errors.New("the encoded rows or aggregates are damaged")

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -94,13 +95,14 @@ type finishedRow struct {
 func (t *Table) Finish(start, end time.Time) Answer {
 	answer := Answer{Overflowed: t.overflowed}
 	t.trim()
-	rows := make([]finishedRow, 0, len(t.rows)+t.groups.count+1)
+	rows := make([]finishedRow, 0, len(t.rows)+t.groups+1)
 	for _, row := range t.rows {
 		rows = append(rows, finishedRow{values: row})
 	}
-	g := newGroupRow(t.groups.width, t.groups.aggregates, start, end)
-	for i := range t.groups.count {
-		g.set(t.groups.keysOf(i), t.groups.cellsOf(i))
+	strata := t.sortedStrata()
+	g := newGroupRow(t.program, newDesign(t.plan.GetSampling(), strata), start, end)
+	for keys, samples := range t.allGroups(strata) {
+		g.set(keys, samples)
 		verdict := t.finish.having.eval(raw.Ptr{}, &g.frame)
 		if verdict.IsTrue() {
 			row := t.finish.row(g)
@@ -117,7 +119,11 @@ func (t *Table) Finish(start, end time.Time) Answer {
 	}
 	slices.SortFunc(rows, func(a, b finishedRow) int { return t.finish.compare(a.values, b.values) })
 	if t.overflowed && t.plan.GetGrouping() != nil {
-		g.set(slices.Repeat([]Value{String(OverflowKey)}, t.groups.width), t.overflow)
+		var samples []sample
+		for _, s := range strata {
+			samples = append(samples, sample{s.Stratum, s.overflow})
+		}
+		g.set(slices.Repeat([]Value{String(OverflowKey)}, len(t.keys)), samples)
 		rows = append(rows, t.finish.row(g))
 	}
 	answer.Rows = min(uint64(len(rows)), t.finish.limit)
@@ -127,23 +133,60 @@ func (t *Table) Finish(start, end time.Time) Answer {
 	return answer
 }
 
+// allGroups yields the keys of each group, and its cells in each stratum that has it.
+func (t *Table) allGroups(strata []*stratumTable) iter.Seq2[[]Value, []sample] {
+	return func(yield func([]Value, []sample) bool) {
+		if t.groups == 0 && t.program.grouped && len(t.keys) == 0 {
+			yield(nil, nil) // This one group exists even with no events.
+			return
+		}
+		if len(strata) == 1 {
+			s, only := strata[0], make([]sample, 1)
+			for i := range s.groups.count {
+				if only[0] = (sample{s.Stratum, s.groups.cellsOf(i)}); !yield(s.groups.keysOf(i), only) {
+					return
+				}
+			}
+			return
+		}
+		union, f, unlimited := groups{width: len(t.keys)}, &Frame{}, &meter{}
+		var samples [][]sample
+		for _, s := range strata {
+			for i := range s.groups.count {
+				f.Row = s.groups.keysOf(i)
+				at, _ := union.find(t.keys, raw.Ptr{}, f, unlimited)
+				if at == len(samples) {
+					samples = append(samples, nil)
+				}
+				samples[at] = append(samples[at], sample{s.Stratum, s.groups.cellsOf(i)})
+			}
+		}
+		for i := range samples {
+			if !yield(union.keysOf(i), samples[i]) {
+				return
+			}
+		}
+	}
+}
+
 // groupRow is the row that HAVING and the outputs read: keys, aggregates and the window's bounds.
 type groupRow struct {
 	aggregates []aggregate
+	design     design
 	frame      Frame
 	// estimates has an entry for each value of the row, which is nil if that is exact.
 	estimates []*scrubv1.Estimate
 }
 
-func newGroupRow(keys int, aggregates []aggregate, start, end time.Time) *groupRow {
-	row := append(make([]Value, keys+len(aggregates), keys+len(aggregates)+2), Time(start), Time(end))
-	return &groupRow{aggregates: aggregates, frame: Frame{Row: row}, estimates: make([]*scrubv1.Estimate, len(row))}
+func newGroupRow(p *Program, d design, start, end time.Time) *groupRow {
+	row := append(make([]Value, len(p.values)+len(p.aggregates)), Time(start), Time(end))
+	return &groupRow{p.aggregates, d, Frame{Row: row}, make([]*scrubv1.Estimate, len(row))}
 }
 
-func (g *groupRow) set(keys []Value, cells []cell) {
+func (g *groupRow) set(keys []Value, samples []sample) {
 	copy(g.frame.Row, keys)
-	for i := range cells {
-		m := cells[i].result(&g.aggregates[i])
+	for i := range g.aggregates {
+		m := g.design.measure(&g.aggregates[i], i, samples)
 		g.frame.Row[len(keys)+i], g.estimates[len(keys)+i] = m.value, m.estimate
 	}
 }

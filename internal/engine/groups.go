@@ -58,20 +58,20 @@ func hashValue(h uint64, v Value) uint64 {
 	return mix(h, canonical(v).num)
 }
 
-// find returns the cells of the event's group, adding the group if it is new and m, if not nil, has room.
-func (g *groups) find(keys []node, ev raw.Ptr, f *Frame, m *meter) ([]cell, Outcome) {
+// find returns the index of the event's group, adding the group if it is new and m, if not nil, has room.
+func (g *groups) find(keys []node, ev raw.Ptr, f *Frame, m *meter) (int, Outcome) {
 	h := wordSeed
 	for i := range keys {
 		if key := &keys[i]; key.field() == layoutString {
 			text := ev.String(key.offset)
 			if len(text) > MaxValueBytes {
-				return nil, OverSize
+				return 0, OverSize
 			}
 			h = mix(h, maphash.String(textSeed, text))
 		} else {
 			v := key.eval(ev, f)
 			if len(v.str) > MaxValueBytes {
-				return nil, OverSize
+				return 0, OverSize
 			}
 			h = hashValue(h, v)
 		}
@@ -93,7 +93,7 @@ probe:
 				continue probe
 			}
 		}
-		return g.cellsOf(group), Added
+		return group, Added
 	}
 	return g.insert(hash, keys, ev, f, m)
 }
@@ -104,16 +104,16 @@ func (g *groups) cellsOf(group int) []cell {
 
 func (g *groups) keysOf(group int) []Value { return g.keys[group*g.width:][:g.width] }
 
-func (g *groups) insert(hash uint32, keys []node, ev raw.Ptr, f *Frame, m *meter) ([]cell, Outcome) {
+func (g *groups) insert(hash uint32, keys []node, ev raw.Ptr, f *Frame, m *meter) (int, Outcome) {
 	size := 0
 	for i := range keys {
 		size += textBytes(keys[i].eval(ev, f).str)
 	}
 	switch {
 	case size > 2*MaxValueBytes:
-		return nil, OverSize
+		return 0, OverSize
 	case m == nil, 2*g.count == len(g.slots) && !g.grow(m), !m.take(size):
-		return nil, NoRoom
+		return 0, NoRoom
 	}
 	stored := g.keysOf(g.count)
 	for i := range keys {
@@ -121,7 +121,7 @@ func (g *groups) insert(hash uint32, keys []node, ev raw.Ptr, f *Frame, m *meter
 	}
 	g.count++
 	g.place(slot{hash, uint32(g.count)})
-	return g.cellsOf(g.count - 1), Added
+	return g.count - 1, Added
 }
 
 func (g *groups) place(s slot) {

@@ -21,7 +21,9 @@ type Program struct {
 	// values are the columns of a row, or the keys of a group.
 	values     []node
 	aggregates []aggregate
-	grouped    bool
+	// sampled are the aggregates for sampled events, which keep what an interval needs.
+	sampled []aggregate
+	grouped bool
 }
 
 // Streams reports whether the plan's rows are final as they leave a host. Otherwise they go through a Table.
@@ -49,7 +51,7 @@ func NewProgram(plan *scrubv1.Plan, inputs []Input) (*Program, error) {
 		agg := c.aggregate(a)
 		agg.argument = p.stage(agg.argument)
 		agg.shortcut = shortcutFor(agg)
-		p.aggregates = append(p.aggregates, agg)
+		p.aggregates, p.sampled = append(p.aggregates, agg), append(p.sampled, agg.forSample())
 	}
 	return p, c.err
 }

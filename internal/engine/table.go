@@ -2,7 +2,9 @@ package engine
 
 import (
 	"cmp"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/scrub/scrub/internal/bind/raw"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
@@ -24,14 +26,22 @@ type Table struct {
 	meter  meter
 	finish finisher
 
-	// With a grouping.
-	keys     []node
-	groups   groups
-	overflow []cell
+	program *Program
+	// With a grouping, the groups are kept apart by how they were sampled.
+	keys   []node
+	strata map[Stratum]*stratumTable
+	groups int
 	// Without.
 	rows [][]Value
 
 	overflowed bool
+}
+
+// stratumTable holds the groups of one stratum.
+type stratumTable struct {
+	Stratum
+	groups   groups
+	overflow []cell
 }
 
 // NewTable returns an empty table for plan.
@@ -41,19 +51,31 @@ func NewTable(plan *scrubv1.Plan, limits Limits) (*Table, error) {
 		return nil, err
 	}
 	t := &Table{
-		plan:     plan,
-		limits:   Limits{Groups: cmp.Or(limits.Groups, 1_000_000), Bytes: cmp.Or(limits.Bytes, 128<<20)},
-		groups:   groups{width: len(program.values), aggregates: program.aggregates},
-		overflow: make([]cell, len(program.aggregates)),
+		plan:    plan,
+		program: program,
+		limits:  Limits{Groups: cmp.Or(limits.Groups, 1_000_000), Bytes: cmp.Or(limits.Bytes, 128<<20)},
+		strata:  map[Stratum]*stratumTable{},
 	}
 	for _, in := range RowInputs(len(program.values)) {
 		t.keys = append(t.keys, in.node)
 	}
-	if program.grouped && len(t.keys) == 0 {
-		t.groups.find(nil, raw.Ptr{}, nil, &t.meter) // This one group exists even with no events.
-	}
 	t.finish, err = newFinisher(plan)
 	return t, err
+}
+
+func (t *Table) stratum(s Stratum) *stratumTable {
+	if t.strata[s] == nil {
+		s.Host = strings.Clone(s.Host)
+		t.strata[s] = &stratumTable{s, t.program.newGroups(s), make([]cell, len(t.program.aggregates))}
+	}
+	return t.strata[s]
+}
+
+// sortedStrata gives a fixed order, so that sums of floats repeat.
+func (t *Table) sortedStrata() []*stratumTable {
+	return slices.SortedFunc(maps.Values(t.strata), func(a, b *stratumTable) int {
+		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Rate, b.Rate), cmp.Compare(a.Clump, b.Clump))
+	})
 }
 
 // Merge adds the data of a Chunk, or what another Table encoded. It does not keep data. After an
@@ -61,20 +83,24 @@ func NewTable(plan *scrubv1.Plan, limits Limits) (*Table, error) {
 func (t *Table) Merge(data []byte) error {
 	d := newDecoder(data)
 	f := &Frame{Row: make([]Value, len(t.keys))}
+	var s *stratumTable
 	for d.more() {
-		switch tag := d.data[0]; {
-		case tag == tagOverflow:
-			d.byte()
-			t.overflowed = true
-			mergeCells(&d, t.groups.aggregates, t.overflow, &t.meter)
-		case t.plan.GetGrouping() == nil && len(f.Row) > 0:
+		if !t.program.grouped && d.data[0] != tagOverflow && len(f.Row) > 0 {
 			if d.values(f.Row) {
 				t.addRow(f.Row)
 			}
-		case tag == tagGroup:
-			if d.byte(); d.values(f.Row) {
-				mergeCells(&d, t.groups.aggregates, t.cellsFor(f), &t.meter)
-			}
+			continue
+		}
+		switch tag := d.byte(); {
+		case tag == tagStratum:
+			s = t.stratum(d.stratum())
+		case tag == tagOverflow && !t.program.grouped:
+			t.overflowed = true
+		case tag == tagOverflow && s != nil:
+			t.overflowed = true
+			mergeCells(&d, s.groups.aggregates, s.overflow, &t.meter)
+		case tag == tagGroup && s != nil && d.values(f.Row):
+			mergeCells(&d, s.groups.aggregates, t.cellsFor(s, f), &t.meter)
 		default:
 			d.fail()
 		}
@@ -91,19 +117,21 @@ func (d *decoder) values(row []Value) bool {
 }
 
 // cellsFor returns the cells of the group whose keys are in f, or those of the overflow row.
-func (t *Table) cellsFor(f *Frame) []cell {
-	room, fits := &t.meter, t.meter.used < t.limits.Bytes
-	if !fits || t.groups.count >= t.limits.Groups {
+func (t *Table) cellsFor(s *stratumTable, f *Frame) []cell {
+	only := len(t.keys) == 0
+	room, fits := &t.meter, only || t.meter.used < t.limits.Bytes
+	if !fits || !only && t.groups >= t.limits.Groups {
 		room = nil
 	}
-	mayGrow := slices.ContainsFunc(t.groups.aggregates, func(a aggregate) bool { return a.newState != nil })
-	if fits || !mayGrow || len(t.keys) == 0 {
-		if cells, outcome := t.groups.find(t.keys, raw.Ptr{}, f, room); outcome == Added {
-			return cells
+	if fits || !slices.ContainsFunc(s.groups.aggregates, func(a aggregate) bool { return a.newState != nil }) {
+		before := s.groups.count
+		if group, outcome := s.groups.find(t.keys, raw.Ptr{}, f, room); outcome == Added {
+			t.groups += s.groups.count - before
+			return s.groups.cellsOf(group)
 		}
 	}
 	t.overflowed = true
-	return t.overflow
+	return s.overflow
 }
 
 func rowBytes(row []Value) int {
@@ -143,8 +171,14 @@ func (t *Table) trim() {
 
 // Encode returns the table in a form that Merge takes.
 func (t *Table) Encode() (data []byte) {
-	for i := range t.groups.count {
-		data = t.groups.append(data, i)
+	for _, s := range t.sortedStrata() {
+		data = s.append(data)
+		for i := range s.groups.count {
+			data = s.groups.append(data, i)
+		}
+		if t.overflowed {
+			data = appendCells(append(data, tagOverflow), s.groups.aggregates, s.overflow)
+		}
 	}
 	t.trim()
 	for _, row := range t.rows {
@@ -152,8 +186,8 @@ func (t *Table) Encode() (data []byte) {
 			data = appendValue(data, v)
 		}
 	}
-	if t.overflowed {
-		data = appendCells(append(data, tagOverflow), t.groups.aggregates, t.overflow)
+	if t.overflowed && !t.program.grouped {
+		data = append(data, tagOverflow)
 	}
 	return data
 }

@@ -383,7 +383,12 @@ type Counters struct {
 	Failed  uint64 `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
 	Failure string `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
 	// The host stalled across the edge of a window, so events may be counted on the wrong side of it.
-	Blurred       bool `protobuf:"varint,6,opt,name=blurred,proto3" json:"blurred,omitempty"`
+	Blurred bool `protobuf:"varint,6,opt,name=blurred,proto3" json:"blurred,omitempty"`
+	// Events that sampling left out. They may or may not have passed WHERE.
+	SampledOut uint64 `protobuf:"varint,7,opt,name=sampled_out,json=sampledOut,proto3" json:"sampled_out,omitempty"`
+	// If the host lowered its rate to stay within its CPU share, the lowest rate. Otherwise zero.
+	// Aggregates are then estimates, and say so. Rows are then only a sample.
+	ThrottledRate float64 `protobuf:"fixed64,8,opt,name=throttled_rate,json=throttledRate,proto3" json:"throttled_rate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -460,6 +465,20 @@ func (x *Counters) GetBlurred() bool {
 	return false
 }
 
+func (x *Counters) GetSampledOut() uint64 {
+	if x != nil {
+		return x.SampledOut
+	}
+	return 0
+}
+
+func (x *Counters) GetThrottledRate() float64 {
+	if x != nil {
+		return x.ThrottledRate
+	}
+	return 0
+}
+
 var File_scrub_v1_collector_proto protoreflect.FileDescriptor
 
 const file_scrub_v1_collector_proto_rawDesc = "" +
@@ -487,14 +506,17 @@ const file_scrub_v1_collector_proto_rawDesc = "" +
 	"\x04data\x18\x05 \x01(\fR\x04data\x12\x12\n" +
 	"\x04rows\x18\x06 \x01(\x04R\x04rows\x12.\n" +
 	"\bcounters\x18\a \x01(\v2\x12.scrub.v1.CountersR\bcounters\x12\x12\n" +
-	"\x04last\x18\b \x01(\bR\x04last\"\x9c\x01\n" +
+	"\x04last\x18\b \x01(\bR\x04last\"\xe4\x01\n" +
 	"\bCounters\x12\x12\n" +
 	"\x04seen\x18\x01 \x01(\x04R\x04seen\x12\x16\n" +
 	"\x06passed\x18\x02 \x01(\x04R\x06passed\x12\x18\n" +
 	"\adropped\x18\x03 \x01(\x04R\adropped\x12\x16\n" +
 	"\x06failed\x18\x04 \x01(\x04R\x06failed\x12\x18\n" +
 	"\afailure\x18\x05 \x01(\tR\afailure\x12\x18\n" +
-	"\ablurred\x18\x06 \x01(\bR\ablurred2S\n" +
+	"\ablurred\x18\x06 \x01(\bR\ablurred\x12\x1f\n" +
+	"\vsampled_out\x18\a \x01(\x04R\n" +
+	"sampledOut\x12%\n" +
+	"\x0ethrottled_rate\x18\b \x01(\x01R\rthrottledRate2S\n" +
 	"\x10CollectorService\x12?\n" +
 	"\x06Report\x12\x17.scrub.v1.ReportRequest\x1a\x18.scrub.v1.ReportResponse(\x010\x01B7Z5github.com/scrub/scrub/proto/scrub/v1;scrubv1b\x06proto3"
 

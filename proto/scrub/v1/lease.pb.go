@@ -280,7 +280,9 @@ type LeaseSet struct {
 	Ttl    *durationpb.Duration `protobuf:"bytes,3,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	Leases []*Lease             `protobuf:"bytes,4,rep,name=leases,proto3" json:"leases,omitempty"`
 	// Where to send batches. Any collector takes any batch.
-	Collectors    []string `protobuf:"bytes,5,rep,name=collectors,proto3" json:"collectors,omitempty"`
+	Collectors []string `protobuf:"bytes,5,rep,name=collectors,proto3" json:"collectors,omitempty"`
+	// Some query in the fleet reads request ids, so every host must pass them on.
+	RequestIds    bool `protobuf:"varint,6,opt,name=request_ids,json=requestIds,proto3" json:"request_ids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -348,6 +350,13 @@ func (x *LeaseSet) GetCollectors() []string {
 		return x.Collectors
 	}
 	return nil
+}
+
+func (x *LeaseSet) GetRequestIds() bool {
+	if x != nil {
+		return x.RequestIds
+	}
+	return false
 }
 
 // Lease lets a host run one query.
@@ -443,7 +452,7 @@ const file_scrub_v1_lease_proto_rawDesc = "" +
 	"\trejection\x18\x02 \x01(\tR\trejection\"c\n" +
 	"\x0eAttachResponse\x12%\n" +
 	"\x0ewanted_schemas\x18\x01 \x03(\tR\rwantedSchemas\x12*\n" +
-	"\x06leases\x18\x02 \x01(\v2\x12.scrub.v1.LeaseSetR\x06leases\"\xb9\x01\n" +
+	"\x06leases\x18\x02 \x01(\v2\x12.scrub.v1.LeaseSetR\x06leases\"\xda\x01\n" +
 	"\bLeaseSet\x12\x12\n" +
 	"\x04ping\x18\x01 \x01(\x04R\x04ping\x12#\n" +
 	"\rping_received\x18\x02 \x01(\x03R\fpingReceived\x12+\n" +
@@ -451,7 +460,9 @@ const file_scrub_v1_lease_proto_rawDesc = "" +
 	"\x06leases\x18\x04 \x03(\v2\x0f.scrub.v1.LeaseR\x06leases\x12\x1e\n" +
 	"\n" +
 	"collectors\x18\x05 \x03(\tR\n" +
-	"collectors\"x\n" +
+	"collectors\x12\x1f\n" +
+	"\vrequest_ids\x18\x06 \x01(\bR\n" +
+	"requestIds\"x\n" +
 	"\x05Lease\x12\x19\n" +
 	"\bquery_id\x18\x01 \x01(\tR\aqueryId\x12\"\n" +
 	"\x04plan\x18\x02 \x01(\v2\x0e.scrub.v1.PlanR\x04plan\x12\x14\n" +

@@ -38,6 +38,8 @@ const (
 	AggregateFunction_AGGREGATE_FUNCTION_PERCENTILE AggregateFunction = 6
 	AggregateFunction_AGGREGATE_FUNCTION_MIN        AggregateFunction = 7
 	AggregateFunction_AGGREGATE_FUNCTION_MAX        AggregateFunction = 8
+	// A list of the commonest values, commonest first, each a map of "value" and "count".
+	AggregateFunction_AGGREGATE_FUNCTION_TOPK AggregateFunction = 9
 )
 
 // Enum value maps for AggregateFunction.
@@ -52,6 +54,7 @@ var (
 		6: "AGGREGATE_FUNCTION_PERCENTILE",
 		7: "AGGREGATE_FUNCTION_MIN",
 		8: "AGGREGATE_FUNCTION_MAX",
+		9: "AGGREGATE_FUNCTION_TOPK",
 	}
 	AggregateFunction_value = map[string]int32{
 		"AGGREGATE_FUNCTION_UNSPECIFIED":    0,
@@ -63,6 +66,7 @@ var (
 		"AGGREGATE_FUNCTION_PERCENTILE":     6,
 		"AGGREGATE_FUNCTION_MIN":            7,
 		"AGGREGATE_FUNCTION_MAX":            8,
+		"AGGREGATE_FUNCTION_TOPK":           9,
 	}
 )
 
@@ -211,6 +215,7 @@ type Plan struct {
 	Window *durationpb.Duration `protobuf:"bytes,9,opt,name=window,proto3" json:"window,omitempty"`
 	// FOR. Always set.
 	Lifetime      *durationpb.Duration `protobuf:"bytes,10,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	Sampling      *Sampling            `protobuf:"bytes,11,opt,name=sampling,proto3" json:"sampling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -315,6 +320,138 @@ func (x *Plan) GetLifetime() *durationpb.Duration {
 	return nil
 }
 
+func (x *Plan) GetSampling() *Sampling {
+	if x != nil {
+		return x.Sampling
+	}
+	return nil
+}
+
+// Sampling is the SAMPLE clause. A host that is over its CPU share samples events without one.
+type Sampling struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The chance that each event is kept, above 0 and at most 1. Zero means 1.
+	Events        float64     `protobuf:"fixed64,1,opt,name=events,proto3" json:"events,omitempty"`
+	Hosts         *HostSample `protobuf:"bytes,2,opt,name=hosts,proto3" json:"hosts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sampling) Reset() {
+	*x = Sampling{}
+	mi := &file_scrub_v1_plan_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sampling) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sampling) ProtoMessage() {}
+
+func (x *Sampling) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_plan_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sampling.ProtoReflect.Descriptor instead.
+func (*Sampling) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Sampling) GetEvents() float64 {
+	if x != nil {
+		return x.Events
+	}
+	return 0
+}
+
+func (x *Sampling) GetHosts() *HostSample {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+// HostSample is a random choice among the hosts that match, made once, when the query starts.
+type HostSample struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What was asked for: a share of the hosts, rounded up, or else a number of them.
+	Share float64 `protobuf:"fixed64,1,opt,name=share,proto3" json:"share,omitempty"`
+	Count uint32  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	// How many hosts matched, and how many of them were chosen. The control plane fills these in.
+	Population    uint32 `protobuf:"varint,3,opt,name=population,proto3" json:"population,omitempty"`
+	Chosen        uint32 `protobuf:"varint,4,opt,name=chosen,proto3" json:"chosen,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HostSample) Reset() {
+	*x = HostSample{}
+	mi := &file_scrub_v1_plan_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HostSample) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HostSample) ProtoMessage() {}
+
+func (x *HostSample) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_plan_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HostSample.ProtoReflect.Descriptor instead.
+func (*HostSample) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *HostSample) GetShare() float64 {
+	if x != nil {
+		return x.Share
+	}
+	return 0
+}
+
+func (x *HostSample) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *HostSample) GetPopulation() uint32 {
+	if x != nil {
+		return x.Population
+	}
+	return 0
+}
+
+func (x *HostSample) GetChosen() uint32 {
+	if x != nil {
+		return x.Chosen
+	}
+	return 0
+}
+
 // Input is a path into an event.
 type Input struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -329,7 +466,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[1]
+	mi := &file_scrub_v1_plan_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -341,7 +478,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[1]
+	mi := &file_scrub_v1_plan_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -354,7 +491,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{1}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Input) GetPath() []string {
@@ -385,7 +522,7 @@ type Grouping struct {
 
 func (x *Grouping) Reset() {
 	*x = Grouping{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[2]
+	mi := &file_scrub_v1_plan_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -397,7 +534,7 @@ func (x *Grouping) String() string {
 func (*Grouping) ProtoMessage() {}
 
 func (x *Grouping) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[2]
+	mi := &file_scrub_v1_plan_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -410,7 +547,7 @@ func (x *Grouping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grouping.ProtoReflect.Descriptor instead.
 func (*Grouping) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{2}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Grouping) GetKeys() []*Expr {
@@ -441,7 +578,7 @@ type Aggregate struct {
 	// Unset for count(*).
 	Argument *Expr `protobuf:"bytes,2,opt,name=argument,proto3" json:"argument,omitempty"`
 	Filter   *Expr `protobuf:"bytes,3,opt,name=filter,proto3" json:"filter,omitempty"`
-	// For a percentile, from 0 to 100.
+	// For a percentile, from 0 to 100. For topk, k.
 	Parameter     float64 `protobuf:"fixed64,4,opt,name=parameter,proto3" json:"parameter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -449,7 +586,7 @@ type Aggregate struct {
 
 func (x *Aggregate) Reset() {
 	*x = Aggregate{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[3]
+	mi := &file_scrub_v1_plan_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -461,7 +598,7 @@ func (x *Aggregate) String() string {
 func (*Aggregate) ProtoMessage() {}
 
 func (x *Aggregate) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[3]
+	mi := &file_scrub_v1_plan_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -474,7 +611,7 @@ func (x *Aggregate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aggregate.ProtoReflect.Descriptor instead.
 func (*Aggregate) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{3}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Aggregate) GetFunction() AggregateFunction {
@@ -519,7 +656,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[4]
+	mi := &file_scrub_v1_plan_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -531,7 +668,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[4]
+	mi := &file_scrub_v1_plan_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -544,7 +681,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{4}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Output) GetName() string {
@@ -581,7 +718,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[5]
+	mi := &file_scrub_v1_plan_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +730,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[5]
+	mi := &file_scrub_v1_plan_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +743,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{5}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Order) GetOutput() uint32 {
@@ -645,7 +782,7 @@ type Expr struct {
 
 func (x *Expr) Reset() {
 	*x = Expr{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[6]
+	mi := &file_scrub_v1_plan_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +794,7 @@ func (x *Expr) String() string {
 func (*Expr) ProtoMessage() {}
 
 func (x *Expr) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[6]
+	mi := &file_scrub_v1_plan_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +807,7 @@ func (x *Expr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expr.ProtoReflect.Descriptor instead.
 func (*Expr) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{6}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Expr) GetOp() Op {
@@ -719,7 +856,7 @@ var File_scrub_v1_plan_proto protoreflect.FileDescriptor
 
 const file_scrub_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x13scrub/v1/plan.proto\x12\bscrub.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"\x9b\x03\n" +
+	"\x13scrub/v1/plan.proto\x12\bscrub.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"\xcb\x03\n" +
 	"\x04Plan\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06stream\x18\x02 \x01(\tR\x06stream\x12'\n" +
@@ -731,8 +868,20 @@ const file_scrub_v1_plan_proto_rawDesc = "" +
 	"\x05limit\x18\b \x01(\x04H\x00R\x05limit\x88\x01\x01\x121\n" +
 	"\x06window\x18\t \x01(\v2\x19.google.protobuf.DurationR\x06window\x125\n" +
 	"\blifetime\x18\n" +
-	" \x01(\v2\x19.google.protobuf.DurationR\blifetimeB\b\n" +
-	"\x06_limit\"?\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\blifetime\x12.\n" +
+	"\bsampling\x18\v \x01(\v2\x12.scrub.v1.SamplingR\bsamplingB\b\n" +
+	"\x06_limit\"N\n" +
+	"\bSampling\x12\x16\n" +
+	"\x06events\x18\x01 \x01(\x01R\x06events\x12*\n" +
+	"\x05hosts\x18\x02 \x01(\v2\x14.scrub.v1.HostSampleR\x05hosts\"p\n" +
+	"\n" +
+	"HostSample\x12\x14\n" +
+	"\x05share\x18\x01 \x01(\x01R\x05share\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\rR\x05count\x12\x1e\n" +
+	"\n" +
+	"population\x18\x03 \x01(\rR\n" +
+	"population\x12\x16\n" +
+	"\x06chosen\x18\x04 \x01(\rR\x06chosen\"?\n" +
 	"\x05Input\x12\x12\n" +
 	"\x04path\x18\x01 \x03(\tR\x04path\x12\"\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x0e.scrub.v1.KindR\x04kind\"\x8b\x01\n" +
@@ -764,7 +913,7 @@ const file_scrub_v1_plan_proto_rawDesc = "" +
 	"\x04args\x18\x03 \x03(\v2\x0e.scrub.v1.ExprR\x04args\x12)\n" +
 	"\aliteral\x18\x04 \x01(\v2\x0f.scrub.v1.ValueR\aliteral\x12\x14\n" +
 	"\x05input\x18\x05 \x01(\rR\x05input\x12\x1a\n" +
-	"\bfunction\x18\x06 \x01(\tR\bfunction*\xae\x02\n" +
+	"\bfunction\x18\x06 \x01(\tR\bfunction*\xcb\x02\n" +
 	"\x11AggregateFunction\x12\"\n" +
 	"\x1eAGGREGATE_FUNCTION_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18AGGREGATE_FUNCTION_COUNT\x10\x01\x12%\n" +
@@ -774,7 +923,8 @@ const file_scrub_v1_plan_proto_rawDesc = "" +
 	"\x19AGGREGATE_FUNCTION_STDDEV\x10\x05\x12!\n" +
 	"\x1dAGGREGATE_FUNCTION_PERCENTILE\x10\x06\x12\x1a\n" +
 	"\x16AGGREGATE_FUNCTION_MIN\x10\a\x12\x1a\n" +
-	"\x16AGGREGATE_FUNCTION_MAX\x10\b*\xe1\x01\n" +
+	"\x16AGGREGATE_FUNCTION_MAX\x10\b\x12\x1b\n" +
+	"\x17AGGREGATE_FUNCTION_TOPK\x10\t*\xe1\x01\n" +
 	"\x02Op\x12\x12\n" +
 	"\x0eOP_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -812,46 +962,50 @@ func file_scrub_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_scrub_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_scrub_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_scrub_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_scrub_v1_plan_proto_goTypes = []any{
 	(AggregateFunction)(0),      // 0: scrub.v1.AggregateFunction
 	(Op)(0),                     // 1: scrub.v1.Op
 	(*Plan)(nil),                // 2: scrub.v1.Plan
-	(*Input)(nil),               // 3: scrub.v1.Input
-	(*Grouping)(nil),            // 4: scrub.v1.Grouping
-	(*Aggregate)(nil),           // 5: scrub.v1.Aggregate
-	(*Output)(nil),              // 6: scrub.v1.Output
-	(*Order)(nil),               // 7: scrub.v1.Order
-	(*Expr)(nil),                // 8: scrub.v1.Expr
-	(*durationpb.Duration)(nil), // 9: google.protobuf.Duration
-	(Kind)(0),                   // 10: scrub.v1.Kind
-	(*Value)(nil),               // 11: scrub.v1.Value
+	(*Sampling)(nil),            // 3: scrub.v1.Sampling
+	(*HostSample)(nil),          // 4: scrub.v1.HostSample
+	(*Input)(nil),               // 5: scrub.v1.Input
+	(*Grouping)(nil),            // 6: scrub.v1.Grouping
+	(*Aggregate)(nil),           // 7: scrub.v1.Aggregate
+	(*Output)(nil),              // 8: scrub.v1.Output
+	(*Order)(nil),               // 9: scrub.v1.Order
+	(*Expr)(nil),                // 10: scrub.v1.Expr
+	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
+	(Kind)(0),                   // 12: scrub.v1.Kind
+	(*Value)(nil),               // 13: scrub.v1.Value
 }
 var file_scrub_v1_plan_proto_depIdxs = []int32{
-	3,  // 0: scrub.v1.Plan.inputs:type_name -> scrub.v1.Input
-	8,  // 1: scrub.v1.Plan.filter:type_name -> scrub.v1.Expr
-	4,  // 2: scrub.v1.Plan.grouping:type_name -> scrub.v1.Grouping
-	6,  // 3: scrub.v1.Plan.outputs:type_name -> scrub.v1.Output
-	7,  // 4: scrub.v1.Plan.order:type_name -> scrub.v1.Order
-	9,  // 5: scrub.v1.Plan.window:type_name -> google.protobuf.Duration
-	9,  // 6: scrub.v1.Plan.lifetime:type_name -> google.protobuf.Duration
-	10, // 7: scrub.v1.Input.kind:type_name -> scrub.v1.Kind
-	8,  // 8: scrub.v1.Grouping.keys:type_name -> scrub.v1.Expr
-	5,  // 9: scrub.v1.Grouping.aggregates:type_name -> scrub.v1.Aggregate
-	8,  // 10: scrub.v1.Grouping.having:type_name -> scrub.v1.Expr
-	0,  // 11: scrub.v1.Aggregate.function:type_name -> scrub.v1.AggregateFunction
-	8,  // 12: scrub.v1.Aggregate.argument:type_name -> scrub.v1.Expr
-	8,  // 13: scrub.v1.Aggregate.filter:type_name -> scrub.v1.Expr
-	8,  // 14: scrub.v1.Output.expr:type_name -> scrub.v1.Expr
-	1,  // 15: scrub.v1.Expr.op:type_name -> scrub.v1.Op
-	10, // 16: scrub.v1.Expr.kind:type_name -> scrub.v1.Kind
-	8,  // 17: scrub.v1.Expr.args:type_name -> scrub.v1.Expr
-	11, // 18: scrub.v1.Expr.literal:type_name -> scrub.v1.Value
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	5,  // 0: scrub.v1.Plan.inputs:type_name -> scrub.v1.Input
+	10, // 1: scrub.v1.Plan.filter:type_name -> scrub.v1.Expr
+	6,  // 2: scrub.v1.Plan.grouping:type_name -> scrub.v1.Grouping
+	8,  // 3: scrub.v1.Plan.outputs:type_name -> scrub.v1.Output
+	9,  // 4: scrub.v1.Plan.order:type_name -> scrub.v1.Order
+	11, // 5: scrub.v1.Plan.window:type_name -> google.protobuf.Duration
+	11, // 6: scrub.v1.Plan.lifetime:type_name -> google.protobuf.Duration
+	3,  // 7: scrub.v1.Plan.sampling:type_name -> scrub.v1.Sampling
+	4,  // 8: scrub.v1.Sampling.hosts:type_name -> scrub.v1.HostSample
+	12, // 9: scrub.v1.Input.kind:type_name -> scrub.v1.Kind
+	10, // 10: scrub.v1.Grouping.keys:type_name -> scrub.v1.Expr
+	7,  // 11: scrub.v1.Grouping.aggregates:type_name -> scrub.v1.Aggregate
+	10, // 12: scrub.v1.Grouping.having:type_name -> scrub.v1.Expr
+	0,  // 13: scrub.v1.Aggregate.function:type_name -> scrub.v1.AggregateFunction
+	10, // 14: scrub.v1.Aggregate.argument:type_name -> scrub.v1.Expr
+	10, // 15: scrub.v1.Aggregate.filter:type_name -> scrub.v1.Expr
+	10, // 16: scrub.v1.Output.expr:type_name -> scrub.v1.Expr
+	1,  // 17: scrub.v1.Expr.op:type_name -> scrub.v1.Op
+	12, // 18: scrub.v1.Expr.kind:type_name -> scrub.v1.Kind
+	10, // 19: scrub.v1.Expr.args:type_name -> scrub.v1.Expr
+	13, // 20: scrub.v1.Expr.literal:type_name -> scrub.v1.Value
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_scrub_v1_plan_proto_init() }
@@ -868,7 +1022,7 @@ func file_scrub_v1_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_scrub_v1_plan_proto_rawDesc), len(file_scrub_v1_plan_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

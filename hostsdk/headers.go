@@ -1,0 +1,35 @@
+package hostsdk
+
+import (
+	"encoding/base64"
+	"strings"
+
+	"github.com/scrub/scrub/internal/engine"
+)
+
+// header returns the value of one HTTP header or gRPC metadata key, whose name is in lower case.
+// Repeats are joined by commas, and binary values are in base64, as on the wire.
+func (h *Host) header(name string, values []string) engine.Value {
+	if len(values) == 0 || h.secrets.Has(name) {
+		return engine.Value{}
+	}
+	parts := make([]string, 0, 2)
+	for _, v := range values {
+		if strings.HasSuffix(name, "-bin") {
+			parts = append(parts, base64.StdEncoding.EncodeToString([]byte(v)))
+		} else {
+			parts = append(parts, h.secrets.RedactURL(v))
+		}
+	}
+	return engine.String(strings.Join(parts, ", "))
+}
+
+// headers returns all the headers as a map.
+func (h *Host) headers(all map[string][]string) engine.Value {
+	entries := make([]engine.Entry, 0, len(all))
+	for name, values := range all {
+		name = strings.ToLower(name)
+		entries = append(entries, engine.Entry{Key: name, Value: h.header(name, values)})
+	}
+	return engine.Map(entries)
+}

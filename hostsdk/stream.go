@@ -1,0 +1,171 @@
+package hostsdk
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/scrub/scrub/internal/agent"
+	"github.com/scrub/scrub/internal/bind"
+	"github.com/scrub/scrub/internal/bind/raw"
+	"github.com/scrub/scrub/internal/engine"
+	"github.com/scrub/scrub/internal/schema"
+	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
+)
+
+// Stream is a table that SQL can read, whose rows are events of type T. It is safe for concurrent use.
+type Stream[T any] struct {
+	tap    agent.Tap
+	frames bind.Frames[T]
+}
+
+// NewStream returns the host's stream of that name, whose events are structs or protobuf messages.
+//
+// A struct's columns are its exported fields, named by their json tags or else in snake_case. The tag
+// `doc:"..."` describes one, `scrub:"redact"` makes it secret and `scrub:"-"` leaves it out.
+//
+// A name is words of letters, digits and underscores, joined by dots. NewStream never panics: if the
+// name or the type is unusable, it logs why and returns a stream that does nothing.
+func NewStream[T any](h *Host, name string) *Stream[T] {
+	if h != nil && slices.Contains(builtInStreams, strings.ToLower(name)) {
+		h.logInert(name, "the name is that of a built-in stream")
+		return &Stream[T]{}
+	}
+	return openStream(h, name, streamSpec[T]{})
+}
+
+// Enabled reports whether any query reads the stream. It guards an event that is costly to build.
+func (s *Stream[T]) Enabled() bool { return s != nil && s.tap.Set.Load() != nil }
+
+// Log offers an event to the queries that read the stream, if there are any. The event must not change
+// during the call, and may be reused after it. A nil event is ignored.
+func (s *Stream[T]) Log(ctx context.Context, event *T) {
+	// This must stay small enough to inline, and event must not escape. Tests hold both.
+	if s != nil && s.tap.Set.Load() != nil {
+		s.log(ctx, event)
+	}
+}
+
+//go:noinline
+func (s *Stream[T]) log(ctx context.Context, event *T) {
+	if set := s.tap.Set.Load(); set != nil && event != nil && set.Log(raw.To(event)) {
+		s.logFramed(ctx, set, event)
+	}
+}
+
+// logTo gives an event to the queries of set.
+func (s *Stream[T]) logTo(ctx context.Context, set *agent.Set, event *T) {
+	if set.Log(raw.To(event)) {
+		s.logFramed(ctx, set, event)
+	}
+}
+
+func (s *Stream[T]) logFramed(ctx context.Context, set *agent.Set, event *T) {
+	frame := s.frames.Get(event)
+	frame.Context = ctx
+	set.LogFramed(&frame.Frame)
+	s.frames.Put(frame)
+}
+
+var (
+	builtInStreams = []string{grpcServerStream, grpcClientStream, "http.server", "http.client", "log", "events"}
+	streamName     = regexp.MustCompile(`^[\pL_][\pL\d_]*(\.[\pL_][\pL\d_]*)*$`)
+)
+
+// streamSpec is what a built-in stream has beyond its type's fields.
+type streamSpec[T any] struct {
+	computed []computed[T]
+	// describe, if set, completes the schema.
+	describe func(*bind.Description)
+	// relay is set if the stream carries request ids between services.
+	relay bool
+}
+
+// computed is a column that is worked out only when a query reads it.
+type computed[T any] struct {
+	column *scrubv1.Field
+	// read is given the rest of the path, after the column's name.
+	read func(ctx context.Context, event *T, path []string) engine.Value
+}
+
+// openStream returns the stream of that name, registering it the first time.
+func openStream[T any](h *Host, name string, spec streamSpec[T]) *Stream[T] {
+	if h == nil {
+		return &Stream[T]{}
+	}
+	h.mu.Lock()
+	s, problem := registerLocked(h, strings.ToLower(name), spec)
+	h.mu.Unlock()
+	if problem != "" {
+		h.logInert(name, problem)
+	}
+	return s
+}
+
+func (h *Host) logInert(name, problem string) {
+	h.logger.Warn("scrub: a stream cannot be queried", "stream", name, "reason", problem)
+}
+
+func registerLocked[T any](h *Host, name string, spec streamSpec[T]) (s *Stream[T], problem string) {
+	if existing, ok := h.streams[name]; ok {
+		if s, ok = existing.(*Stream[T]); ok {
+			return s, ""
+		}
+		return &Stream[T]{}, "the host has a stream of that name with another type"
+	}
+	s = &Stream[T]{}
+	h.streams[name] = s
+	described := describe(h, name, spec)
+	if spec.relay {
+		s.tap.RelayRequestIDs()
+	}
+	binding := func(in *scrubv1.Input) (engine.Input, error) {
+		return input(h, spec, in.GetPath()), bind.Check(described, in)
+	}
+	if err := h.agent.Register(&s.tap, described, binding); err != nil {
+		return s, err.Error()
+	}
+	return s, described.GetError()
+}
+
+func describe[T any](h *Host, name string, spec streamSpec[T]) (described *scrubv1.StreamSchema) {
+	defer func() {
+		if p := recover(); p != nil {
+			described = &scrubv1.StreamSchema{Name: name, Error: fmt.Sprintf("describing %v failed: %v", reflect.TypeFor[T](), p)}
+		}
+	}()
+	if !streamName.MatchString(name) {
+		return &scrubv1.StreamSchema{Name: name, Error: "a stream's name must be words of letters, digits and underscores, joined by dots"}
+	}
+	d := h.binder.Describe(name, reflect.TypeFor[T]())
+	for _, c := range spec.computed {
+		d.Schema.Columns = append(d.Schema.Columns, c.column)
+	}
+	if spec.describe != nil {
+		spec.describe(d)
+	}
+	return d.Schema
+}
+
+func input[T any](h *Host, spec streamSpec[T], path []string) engine.Input {
+	if path[0] == schema.RequestIDColumn {
+		return engine.Loaded(func(f *engine.Frame) engine.Value { return optionalText(RequestID(f.Context)) })
+	}
+	for _, c := range spec.computed {
+		if strings.EqualFold(c.column.GetName(), path[0]) {
+			return engine.Loaded(func(f *engine.Frame) engine.Value { return c.read(f.Context, raw.At[T](f.Event, 0), path[1:]) })
+		}
+	}
+	return h.binder.Input(reflect.TypeFor[T](), path)
+}
+
+// optionalText returns s, or NULL if it is empty.
+func optionalText(s string) engine.Value {
+	if s == "" {
+		return engine.Value{}
+	}
+	return engine.String(s)
+}

@@ -1,0 +1,217 @@
+package agent
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/scrub/scrub/internal/bind/raw"
+	"github.com/scrub/scrub/internal/engine"
+)
+
+// This file is the part of a query that runs on its callers' goroutines.
+
+// A query's window is normally kept up to date by its flusher, so that events need not read the
+// clock. Near an edge, where a late timer would misplace them, it is readClock.
+const (
+	readClock = math.MinInt64 + iota
+	closed
+)
+
+// shard holds the events of the goroutines that currently use it. Its lock is held only to copy a few
+// values, never while an expression or the host's own code runs.
+type shard struct {
+	mu sync.Mutex
+	// open takes events. sealed were open for another window or rate.
+	open   *part
+	sealed []*part
+	_      [88]byte // keeps neighbours off this shard's cache lines
+}
+
+// part is what one shard gathered in one window at one sampling rate.
+type part struct {
+	window int64
+	level  uint32
+	buffer *engine.Buffer
+	tally
+}
+
+// tally counts events that passed the filter, or failed in it.
+type tally struct {
+	passed, dropped, failed uint64
+	failure                 string
+}
+
+func (t *tally) add(o tally) {
+	*t = tally{t.passed + o.passed, t.dropped + o.dropped, t.failed + o.failed, cmp.Or(t.failure, o.failure)}
+}
+
+// offer takes an event that has passed the screen of a program that is not framed.
+func (q *query) offer(ev raw.Ptr) {
+	if level := q.spend.level.Load(); level == 0 && q.rate == 1 || q.sample(level) {
+		q.add(ev, nil, level, "")
+	}
+}
+
+// sample decides at random whether to keep an event, at the query's rate halved level times.
+func (q *query) sample(level uint32) bool {
+	if rand.Float64() < q.rateAt(level) {
+		return true
+	}
+	q.sampledOut.add()
+	return false
+}
+
+func (q *query) rateAt(level uint32) float64 { return q.rate / float64(uint64(1)<<level) }
+
+// offerFramed takes an event that has passed the screen of a framed program.
+func (q *query) offerFramed(f *engine.Frame) {
+	level := q.spend.level.Load()
+	if q.window.Load() == closed || (level > 0 || q.rate < 1) && !q.sample(level) {
+		return
+	}
+	if q.readsTime {
+		f.Now = q.now()
+	}
+	var verdict engine.Value
+	if weight := q.spend.timing(); weight == 0 {
+		verdict = q.stage(f)
+	} else {
+		began := q.agent.now()
+		verdict = q.stage(f)
+		q.spend.chargeTimed(time.Duration(q.agent.now()-began), weight)
+	}
+	if verdict.IsTrue() || verdict.Failed() {
+		q.add(f.Event, f, level, verdict.Text())
+	}
+}
+
+// panicked does not quote the panic, whose value may hold a secret.
+var panicked = engine.Fail("reading an event panicked, perhaps in its Error or MarshalText method")
+
+func (q *query) stage(f *engine.Frame) (verdict engine.Value) {
+	defer func() {
+		if recover() != nil {
+			verdict = panicked
+		}
+	}()
+	return q.program.Stage(f)
+}
+
+// add puts an event in a buffer, or counts its failure if it has one.
+func (q *query) add(ev raw.Ptr, f *engine.Frame, level uint32, failure string) {
+	hint := &q.hints[raw.Goroutine()>>24]
+	s := &q.shards[hint.Load()]
+	if !s.mu.TryLock() {
+		s = q.lockAnother(hint)
+	}
+	p := s.open
+	if p == nil || p.window != q.window.Load() || p.level != level {
+		if p = q.turn(s, level); p == nil {
+			s.mu.Unlock()
+			return
+		}
+	}
+	if failure == "" {
+		if outcome := p.buffer.Add(ev, f); outcome == engine.NoRoom {
+			p.dropped++
+		} else if outcome != engine.Added {
+			failure = outcome.Failure()
+		}
+	}
+	if failure != "" {
+		p.add(tally{failed: 1, failure: failure})
+	}
+	p.passed++
+	bill := p.passed%billEvery == 0
+	s.mu.Unlock()
+	if bill {
+		q.spend.charge(billEvery * q.addCost)
+	}
+}
+
+// lockAnother moves a goroutine whose shard is busy to a free one. Goroutines start on one shard and
+// spread only when they meet, so a quiet query keeps one table however many cores the host has.
+func (q *query) lockAnother(hint *hint) *shard {
+	i := hint.Load()
+	for range 2 * len(q.shards) {
+		if i = (i + 1) % uint32(len(q.shards)); q.shards[i].mu.TryLock() {
+			hint.Store(i)
+			return &q.shards[i]
+		}
+	}
+	q.shards[i].mu.Lock()
+	return &q.shards[i]
+}
+
+// turn returns the part of the locked shard that takes events now, or nil if the query has stopped.
+func (q *query) turn(s *shard, level uint32) *part {
+	window := q.window.Load()
+	if window == readClock {
+		now := q.now()
+		if window = q.windowOf(now); now >= q.until.Load() {
+			return nil
+		}
+	}
+	switch {
+	case window == closed:
+		return nil
+	case s.open != nil && s.open.window == window && s.open.level == level:
+		return s.open
+	case s.open != nil:
+		s.sealed = append(s.sealed, s.open)
+	case q.streams:
+		q.wake.send() // Rows are sent soon after they come.
+	}
+	s.open = &part{window: window, level: level, buffer: q.newBuffer(level)}
+	return s.open
+}
+
+func (q *query) newBuffer(level uint32) *engine.Buffer {
+	return q.program.NewBuffer(engine.Stratum{Rate: q.rateAt(level), Host: q.sampledHost}, q.reserve)
+}
+
+// reserve is how buffers ask for memory. It wakes the flusher when they are large enough to send.
+func (q *query) reserve(n int) bool {
+	ok := q.account.reserve(n)
+	if ok {
+		q.buffered.Add(int64(n))
+	}
+	if q.isFull() || !ok && q.buffered.Load() > q.account.share()/8 {
+		q.full.Store(true)
+		q.wake.send()
+	}
+	return ok
+}
+
+// isFull reports whether to flush early. Aggregates get the more room, as they shrink by staying.
+func (q *query) isFull() bool {
+	if q.plan.GetGrouping() != nil {
+		return q.buffered.Load() >= q.account.share()/2
+	}
+	return q.buffered.Load() >= min(q.account.share()/4, 4*batchBytes)
+}
+
+// collect takes the parts of every window up to last out of the shards.
+func (q *query) collect(last int64) (parts []*part) {
+	for i := range q.shards {
+		s := &q.shards[i]
+		s.mu.Lock()
+		all := s.sealed
+		if s.open != nil {
+			all = append(all, s.open)
+		}
+		s.open, s.sealed = nil, nil
+		for _, p := range all {
+			if p.window <= last {
+				parts = append(parts, p)
+			} else {
+				s.sealed = append(s.sealed, p)
+			}
+		}
+		s.mu.Unlock()
+	}
+	return parts
+}

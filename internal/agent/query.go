@@ -1,0 +1,253 @@
+package agent
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/scrub/scrub/internal/engine"
+	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
+)
+
+const (
+	// flushEvery is the longest that a running query goes without sending a batch.
+	flushEvery = int64(time.Second)
+	// rowsEvery is the least time between batches of rows, unless they are full.
+	rowsEvery = int64(250 * time.Millisecond)
+	// edgeLead is how long before the edge of a window or a lease events start to read the clock. A
+	// flusher that is later than this may have let events fall on the wrong side, and says so.
+	edgeLead = int64(400 * time.Millisecond)
+	// linger is how long past a query's end its batches wait for a collector.
+	linger = int64(time.Minute)
+)
+
+type hint = atomic.Uint32
+
+// query is one leased query on this host. Its times are nanoseconds on the control plane's clock.
+type query struct {
+	// These never change.
+	agent   *Agent
+	id      string
+	plan    *scrubv1.Plan
+	program *engine.Program
+	tap     *Tap
+	history *history
+	start   int64
+	width   int64 // of a window; 0 if there is only one
+	// rate is the share of events that the query asks for.
+	rate float64
+	// sampledHost names this host if it is one of a sample.
+	sampledHost        string
+	streams, readsTime bool
+	addCost            time.Duration
+	shards             []shard
+
+	// Callers read these for each event.
+	window atomic.Int64 // the start of the window that takes events, readClock or closed
+	until  atomic.Int64 // when the lease ends
+	spend  spender
+	hints  [256]hint // each goroutine's shard
+
+	sampledOut counter
+	account    account
+	buffered   atomic.Int64 // the part of the account that is in shards
+	full       atomic.Bool
+	terms      atomic.Pointer[terms]
+	wake       signal
+	queue      queue
+
+	flusher
+}
+
+// terms are what the last lease set said of a query.
+type terms struct {
+	deadline int64
+	// expiry is when the host must stop if it hears nothing more.
+	expiry int64
+	// revoked is set for good when the query is no longer in the set.
+	revoked bool
+}
+
+// history is what outlives a query's revocation, in case it is leased again.
+type history struct {
+	// offset is the control plane's clock less the agent's. It is fixed once, so spans never overlap.
+	offset   int64
+	sequence atomic.Uint64
+	// deadline is guarded by Agent.mu.
+	deadline int64
+}
+
+// flusher is the state of the goroutine that cuts a query's time into batches.
+type flusher struct {
+	running bool
+	// from is where the next span starts.
+	from int64
+	// edge is the next moment at which events must change window, or stop.
+	edge                  int64
+	flushedAt, rowsAt     int64
+	seenBefore, outBefore uint64
+	rowsSent              uint64
+	blurred               bool
+}
+
+func (q *query) now() int64 { return q.agent.now() + q.history.offset }
+
+// windowOf returns the start of the window that holds t.
+func (q *query) windowOf(t int64) int64 {
+	if q.width == 0 {
+		return 0
+	}
+	return t - t%q.width
+}
+
+// edgeAfter returns the end of the window that holds t, or limit if that is sooner.
+func (q *query) edgeAfter(t, limit int64) int64 {
+	if q.width == 0 {
+		return limit
+	}
+	return min(q.windowOf(t)+q.width, limit)
+}
+
+func (q *query) setTerms(t terms) {
+	q.terms.Store(&t)
+	q.wake.send()
+}
+
+// run owns the query until it is revoked and its batches are delivered or too old.
+func (q *query) run() {
+	a := q.agent
+	a.memory.accounts.Add(1)
+	a.outbox.open(&q.queue)
+	defer func() {
+		q.halt()
+		a.outbox.close(&q.queue)
+		a.memory.accounts.Add(-1)
+	}()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		next, done := q.step(*q.terms.Load())
+		if done {
+			return
+		}
+		timer.Reset(time.Duration(next - q.now()))
+		select {
+		case <-timer.C:
+		case <-q.wake:
+		case <-a.ctx.Done():
+			return
+		}
+	}
+}
+
+// step does what is due, and returns when to come back.
+func (q *query) step(t terms) (next int64, done bool) {
+	until := min(t.deadline, t.expiry)
+	if !q.running && !t.revoked && !q.reachedLimit() {
+		if now := q.now(); now < q.start {
+			return q.start, false
+		} else if now < until {
+			q.begin(until)
+		}
+	}
+	if q.running {
+		if next = q.advance(until, t.revoked); q.running {
+			return next, false
+		}
+	} else if t.revoked && q.from == 0 && q.now() < until {
+		// It was accepted, but stopped before it began. The collector must not wait for it.
+		q.from = q.now()
+		q.flush(q.from+1, true)
+	}
+	end := t.deadline
+	if t.revoked {
+		end = min(end, q.from)
+	}
+	if q.now() >= end+linger {
+		q.agent.outbox.discard(&q.queue)
+		return q.now() + int64(24*time.Hour), t.revoked
+	}
+	return end + linger, t.revoked && q.agent.outbox.drained(&q.queue, q.wake)
+}
+
+// begin starts a span of time in which the query runs.
+func (q *query) begin(until int64) {
+	q.until.Store(until)
+	q.window.Store(readClock)
+	q.seenBefore = q.tap.events()
+	q.from = max(q.from, q.now())
+	q.running, q.edge = true, q.from
+	q.flush(q.from+1, false) // The collector learns at once that this host reports.
+	q.agent.governor.add(&q.spend)
+	q.tap.add(q)
+}
+
+// halt stops the query from taking events.
+func (q *query) halt() {
+	if q.running {
+		q.running = false
+		q.window.Store(closed)
+		q.tap.remove(q)
+		q.agent.governor.remove(&q.spend)
+	}
+}
+
+// advance moves a running query up to the present.
+func (q *query) advance(until int64, revoked bool) (next int64) {
+	wasExact, before := q.window.Load() == readClock, q.until.Swap(until)
+	now := q.now()
+	edge := q.edgeAfter(now, until)
+	if revoked || now >= until || q.reachedLimit() {
+		q.halt()
+	} else if edge-now <= edgeLead {
+		q.window.Store(readClock)
+	} else {
+		q.window.Store(q.windowOf(now))
+	}
+	// Until the store above, events went by the old window and the old end of the lease.
+	stored := q.now()
+	q.blurred = !wasExact && stored >= q.edge || q.blurred
+	if stored >= before && until > before {
+		q.skip(before, stored)
+	}
+	crossed := now >= q.edge
+	q.edge = edge
+
+	if !q.running {
+		q.flush(max(min(stored, until), q.from+1), stored < until)
+		return 0
+	}
+	due := q.flushedAt + flushEvery
+	if q.streams && q.buffered.Load() > 0 {
+		due = min(due, q.rowsAt+rowsEvery)
+	}
+	switch full := q.full.Swap(false); {
+	case full, crossed:
+		q.flush(now, false)
+	case now < due:
+	case q.agent.outbox.backlog(&q.queue):
+		// Nothing is gained by queueing more. Aggregates take less room where they are.
+		q.flushedAt, q.rowsAt = now, now
+	default:
+		q.flush(now, false)
+	}
+	if q.flushedAt == now || q.reachedLimit() {
+		q.agent.governor.review()
+		return now
+	}
+	if q.window.Load() != readClock {
+		edge -= edgeLead
+	}
+	return min(due, edge)
+}
+
+// skip leaves a gap for the time in which events were turned away, because the lease was renewed
+// only after it had run out.
+func (q *query) skip(from, to int64) {
+	q.flush(max(from, q.from+1), false)
+	q.from = max(q.from, to)
+}
+
+// reachedLimit reports whether this host alone has sent all the rows that the query wants.
+func (q *query) reachedLimit() bool {
+	return q.streams && q.plan.Limit != nil && q.rowsSent > 0 && q.rowsSent >= q.plan.GetLimit()
+}

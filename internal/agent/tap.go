@@ -1,0 +1,140 @@
+package agent
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/scrub/scrub/internal/bind/raw"
+	"github.com/scrub/scrub/internal/engine"
+	"github.com/scrub/scrub/internal/schema"
+	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
+)
+
+// Tap is where a stream's events meet its queries. The zero Tap has none.
+type Tap struct {
+	// Set is nil while the stream is idle. Only the agent stores to it.
+	Set atomic.Pointer[Set]
+
+	mu      sync.Mutex
+	queries []*query
+	ids     bool
+	// relay is set if the stream carries request ids between services.
+	relay bool
+	seen  *counter
+}
+
+// RelayRequestIDs keeps the tap active, even with no query of its own, while any query in the fleet
+// needs request ids. It must be called before Register.
+func (t *Tap) RelayRequestIDs() { t.relay = true }
+
+// Set is the queries on a stream at one moment. It never changes, and a query that has stopped since
+// ignores events, so a call may hold the Set that it began with.
+type Set struct {
+	// RequestIDs is set if the stream must find or make a request id, and pass it on.
+	RequestIDs bool
+
+	seen          *counter
+	plain, framed []*query
+	// columns holds the first step of each path that a query reads.
+	columns []string
+}
+
+// Empty reports whether the set has no queries.
+func (s *Set) Empty() bool { return len(s.plain)+len(s.framed) == 0 }
+
+// Reads reports whether a query reads column or anything in it.
+func (s *Set) Reads(column string) bool { return slices.Contains(s.columns, column) }
+
+// Log gives the event at ev to the queries that can read it in place. If it returns true, other queries
+// may want the event too, and the caller must go on to LogFramed.
+func (s *Set) Log(ev raw.Ptr) (framed bool) {
+	s.seen.add()
+	for _, q := range s.plain {
+		if q.program.Screen(ev) {
+			q.offer(ev)
+		}
+	}
+	for _, q := range s.framed {
+		if q.program.Screen(ev) {
+			return true
+		}
+	}
+	return false
+}
+
+// LogFramed gives an event to the queries that need a frame.
+func (s *Set) LogFramed(f *engine.Frame) {
+	for _, q := range s.framed {
+		if q.program.Screen(f.Event) {
+			q.offerFramed(f)
+		}
+	}
+}
+
+func (t *Tap) add(q *query) { t.update(func() { t.queries = append(t.queries, q) }) }
+
+func (t *Tap) remove(q *query) {
+	t.update(func() { t.queries = slices.DeleteFunc(t.queries, func(other *query) bool { return other == q }) })
+}
+
+func (t *Tap) forwardIDs(on bool) { t.update(func() { t.ids = on && t.relay }) }
+
+func (t *Tap) update(change func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if change(); len(t.queries) == 0 && !t.ids {
+		t.Set.Store(nil)
+		return
+	}
+	s := &Set{RequestIDs: t.ids, seen: t.counterLocked()}
+	for _, q := range t.queries {
+		if q.program.Framed() {
+			s.framed = append(s.framed, q)
+		} else {
+			s.plain = append(s.plain, q)
+		}
+		s.columns = append(s.columns, columnsOf(q.plan)...)
+	}
+	s.RequestIDs = s.RequestIDs || t.relay && s.Reads(schema.RequestIDColumn)
+	slices.Sort(s.columns)
+	s.columns = slices.Compact(s.columns)
+	t.Set.Store(s)
+}
+
+func columnsOf(plan *scrubv1.Plan) (columns []string) {
+	for _, in := range plan.GetInputs() {
+		columns = append(columns, strings.ToLower(in.GetPath()[0]))
+	}
+	return columns
+}
+
+// events returns how many events the tap has been given while it was active.
+func (t *Tap) events() uint64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.counterLocked().total()
+}
+
+func (t *Tap) counterLocked() *counter {
+	if t.seen == nil {
+		t.seen = &counter{}
+	}
+	return t.seen
+}
+
+// counter counts on many cores at once, each mostly in a cache line of its own.
+type counter [32]struct {
+	n atomic.Uint64
+	_ [56]byte
+}
+
+func (c *counter) add() { c[raw.Goroutine()>>27].n.Add(1) }
+
+func (c *counter) total() (n uint64) {
+	for i := range c {
+		n += c[i].n.Load()
+	}
+	return n
+}
