@@ -47,6 +47,9 @@ type Config struct {
 	// 0.02, and 1 means no limit.
 	CPUShare float64
 
+	// GRPCServices lists the protobuf packages or services, such as "shop.v1", whose messages queries
+	// can name as request.* and response.*. The default is every service linked into the program.
+	GRPCServices []string
 	// SecretNames are added to the names whose values never leave the host. A field or key is secret
 	// if its name ends in one, in any case or word style.
 	SecretNames []string

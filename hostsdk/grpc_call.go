@@ -111,7 +111,7 @@ func (p *payload) size() engine.Value {
 func (h *Host) grpcSpec(readMetadata func(context.Context, *grpcCall, []string) engine.Value) streamSpec[grpcCall] {
 	return streamSpec[grpcCall]{
 		relay:    true,
-		describe: describeMethods,
+		describe: h.describeMethods,
 		computed: []computed[grpcCall]{
 			{schema.Column("error", schema.String, "The status message, or NULL for OK. It is free text, so it is not checked for secrets"),
 				func(_ context.Context, c *grpcCall, _ []string) engine.Value {
@@ -169,9 +169,13 @@ func (h *Host) outgoingMetadata(ctx context.Context, _ *grpcCall, path []string)
 // describeMethods gives request and response a type for each method that is linked into the program.
 // An interceptor cannot see which services its server has, and waiting for calls to find out would
 // cost something when idle.
-func describeMethods(d *bind.Description) {
+func (h *Host) describeMethods(d *bind.Description) {
 	d.Schema.Columns = slices.DeleteFunc(d.Schema.Columns, func(f *scrubv1.Field) bool { return f.GetType().GetKind() == schema.Dynamic })
 	for _, m := range linkedMethods() {
+		listed := func(name string) bool { return strings.HasPrefix(string(m.FullName()), name+".") }
+		if len(h.grpcServices) > 0 && !slices.ContainsFunc(h.grpcServices, listed) {
+			continue
+		}
 		d.Schema.Variants = append(d.Schema.Variants, &scrubv1.Variant{
 			Method: "/" + string(m.Parent().FullName()) + "/" + string(m.Name()),
 			Columns: []*scrubv1.Field{

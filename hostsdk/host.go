@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"github.com/scrub/scrub/internal/agent"
@@ -18,6 +19,8 @@ type Host struct {
 	secrets schema.Secrets
 	binder  *bind.Binder
 	logger  *slog.Logger
+	// grpcServices is Config.GRPCServices.
+	grpcServices []string
 
 	mu sync.Mutex
 	// streams holds each *Stream[T] by name.
@@ -34,7 +37,7 @@ func Start(cfg Config) (*Host, error) {
 	secrets := schema.NewSecrets(cfg.SecretNames)
 	return &Host{
 		agent: agent.Start(resolved), secrets: secrets, binder: bind.New(secrets),
-		logger: resolved.Logger, streams: map[string]any{},
+		logger: resolved.Logger, grpcServices: slices.Clone(cfg.GRPCServices), streams: map[string]any{},
 	}, nil
 }
 
