@@ -22,7 +22,7 @@ func URL(url string) string {
 	}
 	url = secrets.RedactURL(url)
 	if path, _, _ := strings.Cut(url, "?"); strings.Contains(path, "=") {
-		return pairs(path) + url[len(path):]
+		return values(pairPattern, path) + url[len(path):]
 	}
 	return url
 }
@@ -33,35 +33,28 @@ func Form(form string) string {
 	return form
 }
 
-// Header masks a header's value: all of it if the name is secret, or else the
-// secret parameters of any URL in it.
-func Header(name, value string) string {
-	if Secret(name) {
-		return schema.Redacted
-	}
-	return Text(value)
-}
-
 // Text masks what can be recognised in free text: the secrets in URLs, and the
 // values in name=value, "name": "value" and HTML's name="..." value="..." pairs.
 func Text(text string) string {
 	if !strings.ContainsAny(text, "=:") {
 		return text
 	}
-	return pairs(urlPattern.ReplaceAllStringFunc(text, URL))
+	return values(pairPattern, values(tagPattern, urlPattern.ReplaceAllStringFunc(text, URL)))
 }
 
 var (
 	urlPattern = regexp.MustCompile(`(?:[a-zA-Z]+://|\?)[^\s"'<>]+`)
-	// The name and the separator, then the value that would follow them.
-	namePattern  = regexp.MustCompile(`(?:name=["'])?([\w.\[\]-]+)(?:=|"\s*:\s*|["'][^<>]*?\s(?:value|content)=)`)
+	// Each of these is a name and what parts it from the value that would follow.
+	pairPattern  = regexp.MustCompile(`([\w.\[\]-]+)(?:=|"\s*:\s*)`)
+	tagPattern   = regexp.MustCompile(`\bname=["']?([\w.\[\]-]+)[^<>]*?\s(?:value|content)=`)
 	valuePattern = regexp.MustCompile(`^(?:"(?:\\.|[^"\\])*"?|'[^']*'?|[^\s"'<>&;,/?#}]+)`)
 )
 
-func pairs(text string) string {
+// values masks what follows each secret name that the pattern finds.
+func values(names *regexp.Regexp, text string) string {
 	var out strings.Builder
 	copied := 0
-	for _, m := range namePattern.FindAllStringSubmatchIndex(text, -1) {
+	for _, m := range names.FindAllStringSubmatchIndex(text, -1) {
 		if m[0] < copied || !Secret(text[m[2]:m[3]]) {
 			continue
 		}

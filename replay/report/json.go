@@ -18,10 +18,15 @@ import (
 
 // WriteSummary writes r as one JSON object.
 func (r *Report) WriteSummary(w io.Writer) error {
-	out := json.NewEncoder(w)
+	var text bytes.Buffer
+	out := json.NewEncoder(&text)
 	out.SetIndent("", "  ")
 	out.SetEscapeHTML(false)
-	return out.Encode(r)
+	if err := out.Encode(r); err != nil {
+		return err
+	}
+	_, err := w.Write(escapeForTerminal(text.Bytes()))
+	return err
 }
 
 // NewJSONRows returns rows as JSON, an object a line.
@@ -103,7 +108,7 @@ func escapeForTerminal(line []byte) []byte {
 	}
 	var out bytes.Buffer
 	for _, c := range string(line) {
-		if s := string(c); c > 0xffff || textout.Safe(s) == s {
+		if s := string(c); c == '\n' || c > 0xffff || textout.Safe(s) == s {
 			out.WriteString(s)
 		} else {
 			fmt.Fprintf(&out, `\u%04x`, c)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -58,7 +59,7 @@ func curl(c *send.Config, r *request.Record, body string) []string {
 		words = append(words, "-H", "Host: "+host)
 	}
 	for h := range c.HeadersOf(r) {
-		words = append(words, "-H", h.Name+": "+mask.Header(h.Name, h.Value))
+		words = append(words, "-H", headerText(r, h))
 		if strings.EqualFold(h.Name, "accept-encoding") {
 			words = append(words, "--compressed")
 		}
@@ -84,16 +85,29 @@ func grpcurl(c *send.Config, r *request.Record, body string) []string {
 		words = append(words, "-authority", host)
 	}
 	for h := range c.HeadersOf(r) {
-		if send.IsBinary(h.Name) && !mask.Secret(h.Name) {
-			words = append(words, "-H", h.Name+": "+base64.StdEncoding.EncodeToString([]byte(h.Value)))
-		} else if !strings.EqualFold(h.Name, "user-agent") { // grpcurl sets its own
-			words = append(words, "-H", h.Name+": "+mask.Header(h.Name, h.Value))
+		if !strings.EqualFold(h.Name, "user-agent") { // grpcurl sets its own
+			words = append(words, "-H", headerText(r, h))
 		}
 	}
 	if body != "" {
 		words = append(words, "-d", body)
 	}
 	return append(words, c.Target.Addr(), strings.TrimPrefix(r.Method, "/"))
+}
+
+// headerText masks a header. One that stands in for a redacted one is a secret
+// whatever its name, since a host may know of more secrets than the default list.
+func headerText(r *request.Record, h request.Header) string {
+	wasRedacted := slices.ContainsFunc(r.Redacted, func(lost request.Redaction) bool { return strings.EqualFold(lost.Name, h.Name) })
+	switch {
+	case wasRedacted || mask.Secret(h.Name):
+		h.Value = schema.Redacted
+	case r.Protocol == request.GRPC && send.IsBinary(h.Name):
+		h.Value = base64.StdEncoding.EncodeToString([]byte(h.Value))
+	default:
+		h.Value = mask.Text(h.Value)
+	}
+	return h.Name + ": " + h.Value
 }
 
 func appendTLS(words []string, c *send.Config, dashes string) []string {

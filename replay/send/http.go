@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -181,7 +182,7 @@ func (h *httpConn) readHeader() error {
 
 func (h *httpConn) notHTTP(start []byte, err error) error {
 	const settingsFrame = 4
-	if len(start) > 3 && start[0] == 0 && start[3] == settingsFrame {
+	if len(start) > 3 && start[0] == 0 && start[3] == settingsFrame || len(start) == 0 && h.refusedInHandshake() {
 		return h.client.wrongProtocol("it serves gRPC or HTTP/2 alone, and this request is HTTP/1.1" + chooseHint)
 	}
 	if known := h.client.diagnose(start, err); known != nil {
@@ -195,6 +196,22 @@ func (h *httpConn) notHTTP(start []byte, err error) error {
 	}
 	return h.client.wrongProtocol(fmt.Sprintf("its answer starts with %q, which is not HTTP", start))
 }
+
+// refusedInHandshake reports whether the server would not agree to HTTP/1.1 over
+// TLS, though it does to HTTP/2.
+func (h *httpConn) refusedInHandshake() bool {
+	if h.client.answered.Load() || !h.client.config.Target.TLS || negotiated(h.conn) != "" {
+		return false
+	}
+	conn, err := h.client.dial("h2")
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	return negotiated(conn) == "h2"
+}
+
+func negotiated(conn net.Conn) string { return conn.(*tls.Conn).ConnectionState().NegotiatedProtocol }
 
 func (h *httpConn) readBody() error {
 	const chunked = -1
