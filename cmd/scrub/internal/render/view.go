@@ -118,6 +118,11 @@ func (v *View) setProgress(p *scrubv1.Progress) {
 		v.rejected = p.GetHostsRejected()
 		v.notef("%s will not run the query%s", count(v.rejected, "host"), indented(hostLines(p.GetRejected(), v.rejected)))
 	}
+	for _, warning := range p.GetWarnings() {
+		if !slices.Contains(v.progress.GetWarnings(), warning) {
+			v.notef("%s", warning)
+		}
+	}
 	v.progress = p
 }
 
