@@ -11,7 +11,7 @@ import (
 //
 //	target_group "trace" "sni" "certificate" priority arrival ...
 func (p *parser) alb(line string) *request.Reason {
-	s := scanner{line}
+	s := scanner{rest: line}
 	switch s.word() {
 	case "http", "https", "h2", "h3", "grpcs", "ws", "wss":
 	case "tls":

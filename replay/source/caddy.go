@@ -40,17 +40,18 @@ func (p *parser) caddy(line string) *request.Reason {
 		}
 		return malformed
 	}
-	logged, ok := epoch(ts.Raw)
-	if ts.Type == gjson.String {
-		logged, ok = p.clock.parse(ts.Str)
+	logged, ok := p.clock.parse(ts.Str)
+	if !ok {
+		logged, ok = epoch(ts.String()) // a number in plain decimal, however it was written
 	}
-	if !ok || !req.IsObject() {
+	code, answered := statusCode(status.String())
+	if !ok || !req.IsObject() || !answered && status.Exists() {
 		return malformed
 	}
 	r := &p.record
 	r.Answer.Latency = caddyDuration(duration)
 	r.Time = logged.Add(-r.Answer.Latency)
-	if code, ok := statusCode(status.Raw); ok {
+	if answered {
 		r.Answer.Status, r.Answer.By = answer(code, true)
 	}
 	return p.caddyRequest(req)

@@ -22,7 +22,7 @@ func (p *parser) combined(line string) *request.Reason {
 	if r.Time, ok = p.clock.parse(stamp); !ok || front == "" {
 		return malformed
 	}
-	s := scanner{rest}
+	s := scanner{rest: rest}
 	text, closed := s.quoted()
 	status, ok := statusCode(s.word())
 	if !closed || !ok {
@@ -67,7 +67,7 @@ func (p *parser) virtualHost(front string) (scheme, host string) {
 	if strings.HasPrefix(front[max(strings.IndexByte(front, ' '), 0):], " - ") {
 		return "", ""
 	}
-	s := scanner{front}
+	s := scanner{rest: front}
 	field, client := s.word(), s.word()
 	if s.word() == "" || s.word() == "" {
 		return "", ""

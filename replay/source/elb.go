@@ -12,7 +12,7 @@ import (
 //
 // Old lines stop after the request.
 func (p *parser) elb(line string) *request.Reason {
-	s := scanner{line}
+	s := scanner{rest: line}
 	var ok bool
 	if p.record.Time, ok = p.clock.parse(s.word()); !ok {
 		return malformed

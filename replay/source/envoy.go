@@ -21,7 +21,7 @@ func (p *parser) envoy(line string) *request.Reason {
 	if r.Time, ok = p.clock.parse(stamp); !ok || front != "" {
 		return malformed
 	}
-	s := scanner{rest}
+	s := scanner{rest: rest, literal: true}
 	text, closed := s.quoted()
 	status, ok := statusCode(s.word())
 	if !closed || !ok {

@@ -92,11 +92,11 @@ func (f *file) detect(forced *format) error {
 	switch {
 	case f.format == nil && f.err != nil && f.err != io.EOF:
 		return describeDamage(f.err)
+	case (f.format == nil || f.format.parseLine != nil) && !bytes.Contains(text, []byte("\n")) && bytes.Contains(text, []byte("\r")):
+		return errors.New("its lines end in a bare carriage return: save it with LF or CRLF line ends")
 	case f.format == nil:
 		line, _, _ := bytes.Cut(text, []byte("\n"))
 		return fmt.Errorf("not in a known log format; its first line is %.200q", bytes.TrimSpace(line))
-	case f.format.parseLine != nil && !bytes.Contains(text, []byte("\n")) && bytes.Contains(text, []byte("\r")):
-		return errors.New("its lines end in a bare carriage return: save it with LF or CRLF line ends")
 	}
 	return nil
 }

@@ -70,6 +70,7 @@ func TestLines(t *testing.T) {
 		{"envoy", "own answer", envoyLine(`"GET /a HTTP/1.1" 503 UH 0 19 0 -`), "GET |api.example.com|/a 503!"},
 		{"envoy", "client left", envoyLine(`"GET /a HTTP/2" 0 DC 0 0 40 -`), "GET |api.example.com|/a 0!"},
 		{"envoy", "no escapes", envoyLine(`"GET /\x41"b" HTTP/2" 200 - 0 0 4 3`), `GET |api.example.com|/\x41"b" 200`},
+		{"envoy", "backslash before a quote", strings.Replace(envoyLine(`"GET /a HTTP/2" 200 - 0 0 4 3`), "1.0", `\`, 1), "GET |api.example.com|/a 200"},
 		{"envoy", "Istio", envoyLine(`"GET /a HTTP/1.1" 418 - via_upstream - "-" 0 135 4 4`) + ` outbound|80||web 10.0.0.2:1 - default`, "GET |api.example.com|/a 418"},
 		{"envoy", "TCP", envoyLine(`"- - -" 0 - 100 200 30 -`), "not_a_request=1"},
 
@@ -165,7 +166,7 @@ func TestEveryField(t *testing.T) {
 
 func TestCaddyTimeSpellings(t *testing.T) {
 	for _, ts := range []string{
-		"1795689000.75", "1795689000750", "1795689000750.0", "1795689000750000000", `"2026-11-26T10:30:00.750Z"`,
+		"1795689000.75", `"1795689000.75"`, "1.79568900075e9", "1795689000750", "1795689000750.0", "1795689000750000000", `"2026-11-26T10:30:00.750Z"`,
 		`"2026-11-26T11:30:00.750+0100"`, `"2026/11/26 10:30:00.750"`, `"26/Nov/2026:10:30:00.75 +0000"`,
 	} {
 		equal(t, ts, readText(t, caddyLine(ts, "")).records[0].Time, instant("2026-11-26T10:30:00.25Z"))
@@ -184,13 +185,13 @@ func TestCloudFrontFollowsEachHeader(t *testing.T) {
 
 func TestHAREntriesThatCannotBeReplayed(t *testing.T) {
 	entry := func(request string) string {
-		return `{"startedDateTime": "2026-11-26T10:30:00Z", "request": {` + request + `}, "response": {"status": 200, "content": {"size": 9}}}`
+		return `{"startedDateTime": "2026-11-26T10:30:00Z", "request": {` + request + `}, "response": {"status": 200.0, "content": {"size": 9}}}`
 	}
 	text := `{"log": {"entries": [` + strings.Join([]string{
 		entry(`"method": "GET", "url": "data:image/png;base64,AAAA"`),
 		entry(`"method": "POST", "url": "http://a/lost", "bodySize": 12`),
 		entry(`"method": 7`),
-		entry(`"method": "GET", "url": "http://a/kept"`),
+		entry(`"method": "get", "url": "http://a/kept", "bodySize": "-1"`),
 	}, ",")
 	o := readText(t, text+"]}}")
 	equal(t, "records", o.summary(), []string{"GET http|a|/kept 200", "malformed=1", "not_a_request=1", "truncated=1"})

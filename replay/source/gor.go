@@ -88,7 +88,7 @@ func nextGorRecord(r *bufio.Reader, at *request.Origin) (*gorRecord, error) {
 func pairGorRecord(calls *inFlight[string, gorCall], record *gorRecord, out *entries) {
 	var meta string
 	meta, record.message = cutByte(record.message, '\n')
-	s := scanner{trimLine(meta)}
+	s := scanner{rest: trimLine(meta)}
 	kind, id := s.word(), s.word()
 	var ok bool
 	record.time, ok = epoch(s.word())
@@ -146,7 +146,7 @@ func gorAnswer(method string, response *gorRecord) (a request.Answer) {
 		var start string
 		var whole bool
 		start, a.Headers, rest, whole = splitMessage(rest)
-		s := scanner{start}
+		s := scanner{rest: start}
 		protocol := s.word()
 		status, ok := statusCode(s.word())
 		switch {

@@ -8,10 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/url"
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/scrub/scrub/replay/request"
 )
@@ -22,27 +25,38 @@ func sniffHAR(head []byte) bool { return harStart.Match(head) }
 
 type harPair struct{ Name, Value string }
 
+// harNumber is a number, which some exporters write as text. Anything else is
+// 0, which stands for "not recorded" wherever one is used.
+type harNumber float64
+
+func (n *harNumber) UnmarshalJSON(text []byte) error {
+	if f := gjson.ParseBytes(text).Float(); !math.IsNaN(f) {
+		*n = harNumber(f)
+	}
+	return nil
+}
+
 // harContent is a request's postData or a response's content.
 type harContent struct {
 	MimeType string
 	Text     *string
 	Encoding string
-	Size     float64
+	Size     harNumber
 	Params   []harPair
 }
 
 type harEntry struct {
 	StartedDateTime string
-	Time            float64
-	Timings         struct{ Wait, Receive float64 }
+	Time            harNumber
+	Timings         struct{ Wait, Receive harNumber }
 	Request         struct {
 		Method, URL string
 		Headers     []harPair
-		BodySize    float64
+		BodySize    harNumber
 		PostData    harContent
 	}
 	Response struct {
-		Status  int
+		Status  harNumber
 		Headers []harPair
 		Content harContent
 	}
@@ -103,7 +117,7 @@ func (p *parser) har(e *harEntry) *request.Reason {
 		return malformed
 	}
 	address, _ := cutByte(e.Request.URL, '#') // a browser never sends the fragment
-	if why := p.request(e.Request.Method, address); why != nil {
+	if why := p.request(strings.ToUpper(e.Request.Method), address); why != nil {
 		return why
 	}
 	r.HeadersRecorded = true
@@ -127,12 +141,12 @@ func (p *parser) har(e *harEntry) *request.Reason {
 
 func (e *harEntry) answer() request.Answer {
 	var a request.Answer
-	a.Status, a.By = answer(max(e.Response.Status, 0), true)
+	a.Status, a.By = answer(int(min(max(e.Response.Status, 0), 999)), true)
 	millis := max(e.Timings.Wait, 0) + max(e.Timings.Receive, 0) // without connecting and queueing
 	if millis == 0 {
 		millis = max(e.Time, 0)
 	}
-	a.Latency = time.Duration(min(millis, 1e12) * float64(time.Millisecond))
+	a.Latency = time.Duration(min(millis, 1e12) * harNumber(time.Millisecond))
 	for _, h := range e.Response.Headers {
 		if !strings.EqualFold(h.Name, "Content-Encoding") && !strings.HasPrefix(h.Name, ":") { // the text is decompressed
 			a.Headers = append(a.Headers, request.Header(h))

@@ -12,7 +12,7 @@ var tunnel = &request.Reason{Name: "tunnel", Text: "that open a tunnel (CONNECT)
 
 // requestLine fills the record from "GET /path HTTP/1.1". The target may hold spaces.
 func (p *parser) requestLine(line string) *request.Reason {
-	s := scanner{line}
+	s := scanner{rest: line}
 	method := s.word()
 	target := s.rest
 	if n := len(target) - len(" HTTP/1.1"); n >= 0 && target[n:n+len(" HTTP/")] == " HTTP/" {

@@ -10,7 +10,11 @@ import (
 
 // scanner is the tokenizer of the formats whose fields are separated by spaces.
 // Past the end of the line, every field is empty.
-type scanner struct{ rest string }
+type scanner struct {
+	rest string
+	// literal says that a backslash does not escape a quote.
+	literal bool
+}
 
 // word returns the next field, taking no notice of quotes.
 func (s *scanner) word() (field string) {
@@ -76,7 +80,7 @@ func (s *scanner) quoted() (field string, closed bool) {
 		case after == "":
 			s.rest = ""
 			return text[:i], true
-		case after[0] == ' ' && !strings.HasPrefix(after, " HTTP/") && !endsInEscape(text[:i]):
+		case after[0] == ' ' && !strings.HasPrefix(after, " HTTP/") && (s.literal || !endsInEscape(text[:i])):
 			s.rest = after[1:]
 			return text[:i], true
 		}
@@ -181,7 +185,11 @@ func statusCode(s string) (int, bool) {
 
 // fraction parses the digits after a decimal point as a part of a second.
 func fraction(digits string) (time.Duration, bool) {
-	digits = digits[:min(len(digits), 9)]
+	if len(digits) > 9 && strings.Trim(digits[9:], "0123456789") == "" {
+		digits = digits[:9]
+	} else if len(digits) > 9 {
+		return 0, false
+	}
 	n, ok := number(digits)
 	return time.Duration(n * [...]int64{1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 1e2, 1e1, 1}[len(digits)]), ok
 }

@@ -12,6 +12,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -82,7 +84,7 @@ func (l *Logs) list(ctx context.Context, progress *request.Progress) ([]blob.Ent
 	listed := make(map[string]bool)
 	prune := pruner{from: l.config.From, to: l.config.To}
 	for _, root := range l.config.Locations {
-		for entry, err := range l.client.Walk(ctx, root, prune.keep) {
+		for entry, err := range l.walk(ctx, root, prune.keep) {
 			if err != nil {
 				return nil, err
 			}
@@ -107,6 +109,34 @@ func (l *Logs) list(ctx context.Context, progress *request.Progress) ([]blob.Ent
 			prune.outOfRange, prune.example)
 	}
 	return nil, errors.New(message)
+}
+
+// walk yields the files at root. In S3, a root that is neither an object nor a
+// folder stands for every name that starts with it, such as a month of
+// CloudFront's logs in a bucket that holds years.
+func (l *Logs) walk(ctx context.Context, root string, keep func(blob.Entry) bool) iter.Seq2[blob.Entry, error] {
+	slash := strings.LastIndexByte(root, '/')
+	if !blob.IsS3(root) || slash < len("s3://") || slash == len(root)-1 {
+		return l.client.Walk(ctx, root, keep)
+	}
+	if _, err := l.client.Stat(ctx, root); !errors.Is(err, fs.ErrNotExist) {
+		return l.client.Walk(ctx, root, keep)
+	}
+	return func(yield func(blob.Entry, error) bool) {
+		for entry, err := range l.client.List(ctx, root[:slash], root[slash+1:]) {
+			switch {
+			case err == nil && !keep(entry):
+			case err == nil && entry.Dir:
+				for file, err := range l.client.Walk(ctx, entry.Location, keep) {
+					if !yield(file, err) {
+						return
+					}
+				}
+			case !yield(entry, err):
+				return
+			}
+		}
+	}
 }
 
 // identity is the same for the ways of naming one file.

@@ -17,6 +17,8 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/scrub/scrub/internal/blob"
+	"github.com/scrub/scrub/internal/blob/blobtest"
 	"github.com/scrub/scrub/replay/request"
 	"github.com/scrub/scrub/replay/source"
 )
@@ -211,6 +213,20 @@ func TestPruning(t *testing.T) {
 	config.Locations, config.From, config.To = []string{filepath.Join(dir, "cdn")}, instant("2030-01-01T00:00:00Z"), instant("2030-01-02T00:00:00Z")
 	_, err := tryRead(t, config, 1)
 	wantError(t, err, "for this time range", "E2ABC")
+}
+
+func TestS3Prefixes(t *testing.T) {
+	bucket := blobtest.FakeS3(t, nil)
+	for _, key := range []string{"cdn/E1.2026-10-31-23.a.gz", "cdn/E1.2026-11-01-00.a.gz", "cdn/E1.2026-11-x/more.log", "cdn-old/a.log"} {
+		if err := new(blob.Client).Put(t.Context(), blob.Join(bucket, key), []byte(getLine("/"))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for prefix, want := range map[string]int64{"": 4, "/cdn": 3, "/cdn/": 3, "/cdn/E1.2026-11": 2, "/cdn-old/a.log": 1} {
+		equal(t, "records under "+prefix, mustRead(t, source.Config{Locations: []string{bucket + prefix}}).tally.Used, want)
+	}
+	_, err := tryRead(t, source.Config{Locations: []string{bucket + "/cdn/E2"}}, 1)
+	wantError(t, err, "cdn/E2")
 }
 
 func TestProgressAndCancellation(t *testing.T) {
