@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/scrub/scrub/replay/choose"
+	"github.com/scrub/scrub/replay/collapse"
 	"github.com/scrub/scrub/replay/diff"
 	"github.com/scrub/scrub/replay/report"
 	"github.com/scrub/scrub/replay/send"
@@ -75,6 +76,8 @@ type Config struct {
 	// Each, if set, is given every row, one at a time and in no set order. It must
 	// not keep the row. An error from it ends the run.
 	Each func(report.Row) error
+	// List, if set, is given a dry run's whole table, in place of Each.
+	List func(*collapse.Table) error
 	// Progress, if set, is kept up to date.
 	Progress *Progress
 }

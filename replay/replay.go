@@ -142,6 +142,9 @@ func (p *plan) nothingToSend(tally *request.Tally) error {
 
 // list hands out the rows of a dry run.
 func (p *plan) list(ctx context.Context, table *collapse.Table) error {
+	if p.List != nil {
+		return p.List(table)
+	}
 	var result score.Result
 	for i := 0; i < table.Len() && p.Each != nil && ctx.Err() == nil; i++ {
 		result.Group = table.Group(i)

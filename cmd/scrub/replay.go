@@ -12,6 +12,7 @@ import (
 	"github.com/scrub/scrub/internal/textout"
 	"github.com/scrub/scrub/internal/timerange"
 	"github.com/scrub/scrub/replay"
+	"github.com/scrub/scrub/replay/collapse"
 	replayreport "github.com/scrub/scrub/replay/report"
 )
 
@@ -79,6 +80,12 @@ func (a *app) replay(ctx context.Context, config replay.Config, f format, files 
 				return nil
 			}
 			return err
+		}
+	}
+	if f == formatJSON { // the same rows, made on all cores
+		config.List = func(table *collapse.Table) error {
+			stopBar()
+			return table.WriteRows(ctx, a.stdout, replayreport.AppendJSON)
 		}
 	}
 	r, err := replay.Run(ctx, config)

@@ -3,14 +3,15 @@ package report
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
-	"unicode/utf8"
 
 	"github.com/scrub/scrub/internal/event"
 	"github.com/scrub/scrub/internal/textout"
+	"github.com/scrub/scrub/replay/collapse"
 	"github.com/scrub/scrub/replay/mask"
 	"github.com/scrub/scrub/replay/request"
 	"github.com/scrub/scrub/replay/score"
@@ -37,27 +38,46 @@ type jsonRows struct{ out *bufio.Writer }
 func (j jsonRows) Flush() error { return j.out.Flush() }
 
 func (j jsonRows) Write(r Row) error {
-	q := &r.Request
-	b := event.AppendString(append(j.out.AvailableBuffer(), `{"method":`...), q.Method)
+	b := appendRequest(j.out.AvailableBuffer(), &r.Group, r.shownBody())
+	if r.Sending != nil {
+		b = appendOutcome(b, r)
+	}
+	_, err := j.out.Write(endLine(b, 0))
+	return err
+}
+
+// AppendJSON appends the line that [NewJSONRows] writes for g in a dry run. It
+// is safe for concurrent use.
+func AppendJSON(b []byte, g *collapse.Group) []byte {
+	return endLine(appendRequest(b, g, shownBody(&g.Request)), len(b))
+}
+
+// endLine closes the object that began at start.
+func endLine(b []byte, start int) []byte {
+	if line := escapeForTerminal(b[start:]); len(line) != len(b)-start {
+		b = append(b[:start], line...)
+	}
+	return append(b, '}', '\n')
+}
+
+func appendRequest(b []byte, g *collapse.Group, body string) []byte {
+	q := &g.Request
+	b = event.AppendString(append(b, `{"method":`...), q.Method)
 	b = event.AppendString(append(b, `,"host":`...), q.Host)
 	b = event.AppendString(append(b, `,"url":`...), urlOf(q))
 	b = event.AppendString(append(b, `,"user_agent":`...), mask.URL(q.UserAgent))
 	b = append(b, `,"seen":{`...)
-	eachSeen(&r.Group, func(i, status int, count int64) {
+	eachSeen(g, func(i, status int, count int64) {
 		if i > 0 {
 			b = append(b, ',')
 		}
 		b = strconv.AppendInt(append(appendStatus(b, q.Protocol, status), ':'), count, 10)
 	})
-	b = strconv.AppendInt(append(b, `},"count":`...), r.Count, 10)
-	if body := r.shownBody(); body != "" {
+	b = strconv.AppendInt(append(b, `},"count":`...), g.Count, 10)
+	if body != "" {
 		b = event.AppendString(append(b, `,"body":`...), body)
 	}
-	if r.Sending != nil {
-		b = appendOutcome(b, r)
-	}
-	_, err := j.out.Write(append(escapeForTerminal(b), '}', '\n'))
-	return err
+	return b
 }
 
 func appendStatus(b []byte, protocol request.Protocol, status int) []byte {
@@ -99,11 +119,7 @@ func appendNumber(b []byte, x float64, known bool) []byte {
 // escapeForTerminal escapes the characters that JSON lets through and that a
 // terminal would act on.
 func escapeForTerminal(line []byte) []byte {
-	var all byte
-	for _, c := range line {
-		all |= c + 1 | c // the top bit is set by DEL and by all beyond ASCII
-	}
-	if all < utf8.RuneSelf {
+	if isASCII(line) && bytes.IndexByte(line, 0x7f) < 0 {
 		return line
 	}
 	var out bytes.Buffer
@@ -115,4 +131,15 @@ func escapeForTerminal(line []byte) []byte {
 		}
 	}
 	return out.Bytes()
+}
+
+func isASCII(b []byte) bool {
+	var all uint64
+	for ; len(b) >= 8; b = b[8:] {
+		all |= binary.LittleEndian.Uint64(b)
+	}
+	for _, c := range b {
+		all |= uint64(c)
+	}
+	return all&0x8080808080808080 == 0
 }

@@ -74,10 +74,17 @@ func seenText(g *collapse.Group) string {
 // shownBody tells apart rows that differ only in their bodies. Decoding is
 // costly, so requests that passed go without.
 func (r Row) shownBody() string {
-	if len(r.Request.Body)+len(r.Request.Messages) == 0 || r.Sending != nil && !r.Verdict.Fails() {
+	if r.Sending != nil && !r.Verdict.Fails() {
 		return ""
 	}
-	text, whole := bodyText(&r.Request)
+	return shownBody(&r.Request)
+}
+
+func shownBody(r *request.Record) string {
+	if len(r.Body)+len(r.Messages) == 0 {
+		return ""
+	}
+	text, whole := bodyText(r)
 	if !whole {
 		return "(not shown)"
 	}
