@@ -1,0 +1,272 @@
+package sql
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/scrub/scrub/internal/engine"
+	"github.com/scrub/scrub/internal/schema"
+	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
+)
+
+const (
+	// methodColumn chooses among a schema's variants.
+	methodColumn = "method"
+	// eventsStream is evaluated by collectors for others, so its _service and _host are each sender's.
+	eventsStream = "events"
+)
+
+// narrow finds the columns of the hosts and methods that a query can read.
+func narrow(r *report, q *query, fleet []schema.Host) *scope {
+	s := &scope{stream: findStream(r, q.from.stream, fleet), qualifier: q.from.stream.text}
+	if r.failed() {
+		return s
+	}
+	if q.from.alias != nil {
+		s.qualifier, s.aliased = q.from.alias.text, true
+	}
+	for _, it := range q.items {
+		if it.alias != nil {
+			s.selected = append(s.selected, it.alias.text)
+		}
+	}
+	s.tables = []*table{{columns: schema.SystemColumns()}}
+	chooser := newChooser(r.text, *s, q.where)
+	builds, running := chooser.choose(s.stream, fleet)
+	switch {
+	case len(running) == 0:
+		r.fail(q.from.stream.span, inertStream(s.stream, fleet), "")
+	case len(builds) == 0:
+		chooser.explain(r, s.stream, running)
+	}
+	for _, b := range builds {
+		var variants []*scrubv1.Variant
+		for i, v := range b.schema.GetVariants() {
+			if b.methods[i] {
+				variants = append(variants, v)
+			} else {
+				s.ruledOut = append(s.ruledOut, v)
+			}
+		}
+		s.add(b.schema, variants, b.host)
+	}
+	return s
+}
+
+// findStream returns a stream's name as the hosts spell it.
+func findStream(r *report, stream name, fleet []schema.Host) string {
+	known := map[string]bool{}
+	for _, h := range fleet {
+		if h.Streams[stream.text] != nil {
+			return stream.text
+		}
+		for name := range h.Streams {
+			known[name] = true
+		}
+	}
+	names := slices.Sorted(maps.Keys(known))
+	if i := slices.IndexFunc(names, func(n string) bool { return strings.EqualFold(n, stream.text) }); i >= 0 {
+		return names[i]
+	}
+	hint := suggest(stream.text, "streams", names)
+	if len(fleet) == 0 {
+		hint = "no host is attached; start a service that uses the SDK, or try scrub dev --demo"
+	}
+	r.fail(stream.span, "no host has a stream named "+shorten(stream.text), hint)
+	return ""
+}
+
+func inertStream(stream string, fleet []schema.Host) string {
+	i := slices.IndexFunc(fleet, func(h schema.Host) bool { return h.Streams[stream] != nil })
+	return fmt.Sprintf("the stream %s cannot be queried: %s", stream, fleet[i].Streams[stream].GetError())
+}
+
+// chooser holds WHERE with only what is known before any event: the host, and a variant's method.
+type chooser struct {
+	filter *scrubv1.Expr
+	inputs []*scrubv1.Input
+	// terms are the conditions that were kept.
+	terms []*expr
+}
+
+func newChooser(text string, s scope, where *node) *chooser {
+	if where == nil {
+		return &chooser{}
+	}
+	s.tables = []*table{{columns: append(schema.SystemColumns(), schema.Column(methodColumn, schema.String, ""))}}
+	p := newPlanner(newChecker(&report{text: text}, &s), Limits{})
+	ch := &chooser{}
+	filter := p.overEvent(ch.outline(p.checker, where))
+	if p.failed() { // The same error comes again when the whole query is checked.
+		return &chooser{}
+	}
+	ch.filter, ch.inputs = filter, p.plan.GetInputs()
+	return ch
+}
+
+// outline keeps the logic of n and the conditions that c can check. The others become unknown inputs.
+func (ch *chooser) outline(c *checker, n *node) *expr {
+	if n.isOperator("AND") || n.isOperator("OR") || n.isOperator("NOT") {
+		args := make([]*expr, len(n.args))
+		for i, arg := range n.args {
+			args[i] = ch.outline(c, arg)
+		}
+		return c.logic(n.span, n.name.text, args)
+	}
+	var e *expr
+	if c.succeeds(func() { e = c.condition(c.perEvent(n, "WHERE"), "WHERE") }) {
+		ch.terms = append(ch.terms, e)
+		return e
+	}
+	return c.intern(&expr{span: n.span, op: opInput, kind: schema.Bool, path: []string{""}})
+}
+
+// hostValue returns an input's value, if the host alone settles it.
+func hostValue(path []string, host *scrubv1.HostInfo) (v engine.Value, known bool) {
+	if host == nil {
+		return v, false
+	}
+	return engine.HostColumn(path, host)
+}
+
+// admits reports whether an event can pass, on a host and of a variant. Either may be nil, for any.
+func (ch *chooser) admits(host *scrubv1.HostInfo, variant *scrubv1.Variant) bool {
+	return ch.filter == nil || engine.MayPass(ch.filter, func(input int) (engine.Value, bool) {
+		path := ch.inputs[input].GetPath()
+		if path[0] == methodColumn {
+			return engine.String(variant.GetMethod()), variant != nil
+		}
+		return hostValue(path, host)
+	})
+}
+
+// likeness is the same for hosts that the conditions cannot tell apart.
+func (ch *chooser) likeness(host *scrubv1.HostInfo) string {
+	var key []byte
+	for _, input := range ch.inputs {
+		if v, _ := hostValue(input.GetPath(), host); !v.IsNull() {
+			key = strconv.AppendQuote(key, v.Text())
+		}
+		key = append(key, ',')
+	}
+	return string(key)
+}
+
+// build is a schema that a chosen host has.
+type build struct {
+	schema *scrubv1.StreamSchema
+	host   *scrubv1.HostInfo
+	// methods says of each variant whether it can pass on some such host.
+	methods []bool
+}
+
+// choose returns the builds of the chosen hosts, and all the hosts that can run the stream.
+func (ch *chooser) choose(stream string, fleet []schema.Host) (builds []*build, running []*scrubv1.HostInfo) {
+	type class struct {
+		schema   *scrubv1.StreamSchema
+		likeness string
+	}
+	seen, bySchema := map[class]bool{}, map[*scrubv1.StreamSchema]*build{}
+	for _, h := range fleet {
+		s, info := h.Streams[stream], h.Info
+		if s == nil || s.GetError() != "" {
+			continue
+		}
+		if running = append(running, info); stream == eventsStream {
+			info = nil
+		}
+		key := class{s, ch.likeness(info)}
+		if seen[key] {
+			continue
+		}
+		// A condition that no host could meet, such as FALSE, is no reason to refuse the query.
+		if seen[key] = true; !ch.admits(info, nil) && ch.admits(nil, nil) {
+			continue
+		}
+		b := bySchema[s]
+		if b == nil {
+			b = &build{schema: s, host: h.Info, methods: make([]bool, len(s.GetVariants()))}
+			builds, bySchema[s] = append(builds, b), b
+		}
+		for i, v := range s.GetVariants() {
+			b.methods[i] = b.methods[i] || ch.admits(info, v)
+		}
+	}
+	return builds, running
+}
+
+// explain fails a query whose conditions choose none of hosts, at the one most likely to be wrong.
+func (ch *chooser) explain(r *report, stream string, hosts []*scrubv1.HostInfo) {
+	var at span
+	var hint string
+	for _, term := range ch.terms {
+		path, wanted := hostCondition(term)
+		if path == nil {
+			continue
+		}
+		values := hostValues(path, hosts)
+		absent := slices.IndexFunc(wanted, func(e *expr) bool { return !slices.Contains(values, quote(e.value.Text())) })
+		column := strings.Join(path, ".")
+		if len(values) == 0 {
+			at, hint = term.span, labelHint(path[len(path)-1], hosts)
+			break
+		}
+		if absent >= 0 {
+			at, hint = wanted[absent].span, "the values of "+column+" are "+list(values)
+			if best := nearest(wanted[absent].value.Text(), unquoted(path, hosts)); best != "" {
+				hint = didYouMean(quote(best))
+			}
+			break
+		}
+		if hint == "" {
+			at, hint = term.span, "the values of "+column+" are "+list(values)
+		}
+	}
+	r.fail(at, fmt.Sprintf("WHERE chooses none of the hosts that have %s (there are %d)", stream, len(hosts)), hint)
+}
+
+// hostCondition finds the first host column in e and, if e asks that it equal constants, those.
+func hostCondition(e *expr) (path []string, wanted []*expr) {
+	if e.op == opInput {
+		if _, known := hostValue(e.path, &scrubv1.HostInfo{}); known {
+			return e.path, nil
+		}
+	}
+	for _, arg := range e.args {
+		if arg.op == opLiteral && (e.op == opEqual || e.op == opIn) {
+			wanted = append(wanted, arg)
+		} else if path == nil {
+			path, _ = hostCondition(arg)
+		}
+	}
+	return path, wanted
+}
+
+func unquoted(path []string, hosts []*scrubv1.HostInfo) (values []string) {
+	for _, h := range hosts {
+		if v, _ := hostValue(path, h); !v.IsNull() {
+			values = append(values, v.Text())
+		}
+	}
+	slices.Sort(values)
+	return slices.Compact(values)
+}
+
+func hostValues(path []string, hosts []*scrubv1.HostInfo) []string {
+	values := unquoted(path, hosts)
+	for i, v := range values {
+		values[i] = quote(v)
+	}
+	return values
+}
+
+func labelHint(label string, hosts []*scrubv1.HostInfo) string {
+	known := map[string]string{}
+	for _, h := range hosts {
+		maps.Copy(known, h.GetLabels())
+	}
+	return strings.TrimSuffix("none has the label "+shorten(label)+"; "+suggest(label, "labels", slices.Collect(maps.Keys(known))), "; ")
+}
