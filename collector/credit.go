@@ -12,8 +12,6 @@ import (
 const (
 	// standingCredit is what every host may have in flight without asking.
 	standingCredit = 16 << 10
-	// maxBatchBytes is the largest batch that a collector takes.
-	maxBatchBytes = 32 << 20
 	// maxGrant is the most that one host is lent at a time, unless its next batch needs more.
 	maxGrant = 4 << 20
 	// loanTime is how long unused credit is counted against the pool. Without a limit, a few frozen
@@ -47,9 +45,9 @@ func (a *account) settle(bytes int64) int64 {
 
 // borrow waits until the pool can meet a demand, and returns the credit to grant.
 func (a *account) borrow(ctx context.Context, demand *scrubv1.Demand) (int64, error) {
-	wanted := int64(max(min(demand.GetLeast(), maxBatchBytes), min(demand.GetMost(), maxGrant)))
+	wanted := int64(max(min(demand.GetLeast(), scrubv1.MaxBatchBytes), min(demand.GetMost(), maxGrant)))
 	// A host demands again only after a grant, so none may be empty.
-	grant := max(min(wanted, maxBatchBytes+maxGrant-a.borrowed), 1)
+	grant := max(min(wanted, scrubv1.MaxBatchBytes+maxGrant-a.borrowed), 1)
 	// Hosts that each held some of the pool while waiting for more could wait for ever.
 	a.reserveAtMost(0)
 	reserve := min(a.borrowed+grant, a.pool.size)

@@ -129,8 +129,8 @@ func flaw(batch *scrubv1.Batch) string {
 		return "the batch's sequence number or count of rows is out of range"
 	case batch.GetFrom() <= 0 || batch.GetFrom() >= batch.GetTo():
 		return "the batch covers no time"
-	case len(batch.GetData()) > maxBatchBytes:
-		return fmt.Sprintf("the batch is over the limit of %d MiB", maxBatchBytes>>20)
+	case len(batch.GetData()) > scrubv1.MaxBatchBytes:
+		return fmt.Sprintf("the batch is over the limit of %d MiB", scrubv1.MaxBatchBytes>>20)
 	}
 	return ""
 }

@@ -110,7 +110,7 @@ func (m *Merger) Apply(entry *scrubv1.InboxEntry) error {
 		return nil
 	}
 	m.cover(m.member(entry.GetHost()), batch)
-	tally(m.ledger.GetLife(), entry.GetHost(), batch.GetCounters())
+	m.tally(m.ledger.GetLife(), entry.GetHost(), batch.GetCounters())
 	if m.rows {
 		m.ledger.Rows += batch.GetRows()
 		return nil
@@ -121,14 +121,14 @@ func (m *Merger) Apply(entry *scrubv1.InboxEntry) error {
 func (m *Merger) merge(host *scrubv1.HostInfo, batch *scrubv1.Batch) error {
 	start := m.windowOf(batch.GetFrom())
 	if start < m.ledger.GetNext() && m.ledger.Windows[start] == nil {
-		if len(batch.GetData()) > 0 || fault(batch.GetCounters()) != "" {
+		if len(batch.GetData()) > 0 || m.fault(batch.GetCounters()) != "" {
 			addProblem(m.ledger.GetLife(), "some events arrived too long after their window had closed to be counted")
 		}
 		return nil
 	}
 	w := m.window(start)
 	m.changed[start] = true
-	tally(w, host, batch.GetCounters())
+	m.tally(w, host, batch.GetCounters())
 	if batch.GetTo() > m.edge(start) {
 		m.addProblem(w, "a batch from "+host.GetName()+" crossed the edge of a window")
 	}
@@ -175,7 +175,7 @@ func (m *Merger) table(start int64) (*engine.Table, error) {
 }
 
 // tally adds a batch's counters to a window's.
-func tally(w *scrubv1.LedgerWindow, host *scrubv1.HostInfo, c *scrubv1.Counters) {
+func (m *Merger) tally(w *scrubv1.LedgerWindow, host *scrubv1.HostInfo, c *scrubv1.Counters) {
 	if w.Events == nil {
 		w.Events = &scrubv1.EventCounts{}
 	}
@@ -183,7 +183,11 @@ func tally(w *scrubv1.LedgerWindow, host *scrubv1.HostInfo, c *scrubv1.Counters)
 	w.Events.Passed += c.GetPassed()
 	w.Events.Dropped += c.GetDropped()
 	w.Events.Failed += c.GetFailed()
-	if text := fault(c); text != "" && len(w.Faults) < maxFaults {
+	w.Events.SampledOut += c.GetSampledOut()
+	if rate := c.GetThrottledRate(); rate > 0 && (w.Events.ThrottledRate == 0 || rate < w.Events.ThrottledRate) {
+		w.Events.ThrottledRate, w.Events.ThrottledHost = rate, host.GetName()
+	}
+	if text := m.fault(c); text != "" && len(w.Faults) < maxFaults {
 		if w.Faults == nil {
 			w.Faults = map[string]string{}
 		}
@@ -192,12 +196,15 @@ func tally(w *scrubv1.LedgerWindow, host *scrubv1.HostInfo, c *scrubv1.Counters)
 }
 
 // fault says why a batch with these counters spoils its window, if it does.
-func fault(c *scrubv1.Counters) string {
+func (m *Merger) fault(c *scrubv1.Counters) string {
 	switch {
 	case c.GetDropped() > 0:
 		return "dropped events for lack of memory"
 	case c.GetFailed() > 0:
 		return clip("could not evaluate some events: " + c.GetFailure())
+	case c.GetThrottledRate() > 0 && m.plan.GetGrouping() == nil:
+		// Aggregates make up for the sampling, but nothing can stand in for a row.
+		return "kept only a sample of its rows, to stay within its CPU share (CPUShare)"
 	case c.GetBlurred():
 		return "stalled across the edge of a window, so events may be on the wrong side of it"
 	}

@@ -6,9 +6,12 @@
 package assign
 
 import (
+	"math"
+	"slices"
 	"time"
 
 	"github.com/scrub/scrub/internal/engine"
+	"github.com/scrub/scrub/internal/schema"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
@@ -25,8 +28,45 @@ const (
 
 // Chooses reports whether a query is for a host.
 func Chooses(q *scrubv1.QueryRecord, host *scrubv1.HostRecord) bool {
-	_, has := host.GetStreams()[q.GetPlan().GetStream()]
-	return has && engine.ChoosesHost(q.GetPlan(), host.GetInfo())
+	if q.GetPlan().GetSampling().GetHosts() != nil {
+		_, drawn := slices.BinarySearch(q.GetSampledHosts(), host.GetInfo().GetIncarnation())
+		return drawn
+	}
+	return matches(q.GetPlan(), host)
+}
+
+func matches(plan *scrubv1.Plan, host *scrubv1.HostRecord) bool {
+	_, has := host.GetStreams()[plan.GetStream()]
+	return has && engine.ChoosesHost(plan, host.GetInfo())
+}
+
+// Draw chooses the hosts of a new query that samples them, and notes in its plan how many it had to choose from.
+func Draw(q *scrubv1.QueryRecord, fleet []*scrubv1.HostRecord, shuffle func(n int, swap func(i, j int))) {
+	sample := q.GetPlan().GetSampling().GetHosts()
+	if sample == nil {
+		return
+	}
+	var ids []string
+	for _, host := range fleet {
+		if matches(q.GetPlan(), host) {
+			ids = append(ids, host.GetInfo().GetIncarnation())
+		}
+	}
+	n := int(sample.GetCount())
+	if sample.GetShare() > 0 {
+		// The allowance keeps 7% of 100 from rounding up to 8.
+		n = max(int(math.Ceil(sample.GetShare()*float64(len(ids))-1e-9)), 1)
+	}
+	shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
+	q.SampledHosts = ids[:min(n, len(ids))]
+	slices.Sort(q.SampledHosts)
+	sample.Population, sample.Chosen = uint32(len(ids)), uint32(len(q.SampledHosts))
+}
+
+func readsRequestIDs(q *scrubv1.QueryRecord) bool {
+	return slices.ContainsFunc(q.GetPlan().GetInputs(), func(in *scrubv1.Input) bool {
+		return len(in.GetPath()) > 0 && in.GetPath()[0] == schema.RequestIDColumn
+	})
 }
 
 // Host is what has passed on one Attach stream. The zero value wants nothing until SetRecord. It is
@@ -35,6 +75,7 @@ type Host struct {
 	record *scrubv1.HostRecord
 	stages map[string]stage
 	leased map[string]int64 // the deadlines in the latest set
+	ids    bool             // whether that set asked for request ids
 }
 
 // SetRecord says who the host is and which streams it now has.
@@ -81,7 +122,9 @@ func (h *Host) advance(id string, from, to stage) {
 // Set is a host's leases.
 type Set struct {
 	Leases []*scrubv1.Lease
-	// Changed is set if they differ from the last set.
+	// RequestIDs is set if any running query, for this host or not, reads request ids.
+	RequestIDs bool
+	// Changed is set if either differs from the last set.
 	Changed bool
 }
 
@@ -98,6 +141,7 @@ func (h *Host) Next(queries []*scrubv1.QueryRecord, now time.Time) (Set, bool) {
 	leased := make(map[string]int64, len(h.leased))
 	for _, q := range queries {
 		id := q.GetId()
+		set.RequestIDs = set.RequestIDs || q.RunsAt(now) && readsRequestIDs(q)
 		if h.stages[id] < enrolled || !q.RunsAt(now) {
 			continue
 		}
@@ -110,8 +154,8 @@ func (h *Host) Next(queries []*scrubv1.QueryRecord, now time.Time) (Set, bool) {
 		leased[id] = q.GetDeadline()
 		set.Leases, set.Changed = append(set.Leases, lease), set.Changed || deadline != q.GetDeadline()
 	}
-	set.Changed = set.Changed || len(leased) != len(h.leased)
-	h.leased = leased
+	set.Changed = set.Changed || len(leased) != len(h.leased) || set.RequestIDs != h.ids
+	h.leased, h.ids = leased, set.RequestIDs
 	return set, true
 }
 

@@ -1108,7 +1108,9 @@ type Query struct {
 	// By the server's clock. Unset once it has ended.
 	TimeLeft *durationpb.Duration `protobuf:"bytes,9,opt,name=time_left,json=timeLeft,proto3" json:"time_left,omitempty"`
 	// Whether the rows are aggregates, as opposed to events.
-	Aggregated    bool `protobuf:"varint,10,opt,name=aggregated,proto3" json:"aggregated,omitempty"`
+	Aggregated bool `protobuf:"varint,10,opt,name=aggregated,proto3" json:"aggregated,omitempty"`
+	// Set if the query has SAMPLE, with the numbers of hosts filled in.
+	Sampling      *Sampling `protobuf:"bytes,11,opt,name=sampling,proto3" json:"sampling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1211,6 +1213,13 @@ func (x *Query) GetAggregated() bool {
 		return x.Aggregated
 	}
 	return false
+}
+
+func (x *Query) GetSampling() *Sampling {
+	if x != nil {
+		return x.Sampling
+	}
+	return nil
 }
 
 // ResultColumn is one selected column.
@@ -1666,7 +1675,13 @@ type EventCounts struct {
 	// Lost for lack of memory.
 	Dropped uint64 `protobuf:"varint,3,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	// Lost to an error in an expression, or to a size limit.
-	Failed        uint64 `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
+	Failed uint64 `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
+	// Left out by sampling. They may or may not have passed WHERE.
+	SampledOut uint64 `protobuf:"varint,5,opt,name=sampled_out,json=sampledOut,proto3" json:"sampled_out,omitempty"`
+	// If hosts sampled events to stay within their CPU share, the lowest rate, and a host that used it.
+	// Aggregates are then estimates, and rows are incomplete.
+	ThrottledRate float64 `protobuf:"fixed64,6,opt,name=throttled_rate,json=throttledRate,proto3" json:"throttled_rate,omitempty"`
+	ThrottledHost string  `protobuf:"bytes,7,opt,name=throttled_host,json=throttledHost,proto3" json:"throttled_host,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1727,6 +1742,27 @@ func (x *EventCounts) GetFailed() uint64 {
 		return x.Failed
 	}
 	return 0
+}
+
+func (x *EventCounts) GetSampledOut() uint64 {
+	if x != nil {
+		return x.SampledOut
+	}
+	return 0
+}
+
+func (x *EventCounts) GetThrottledRate() float64 {
+	if x != nil {
+		return x.ThrottledRate
+	}
+	return 0
+}
+
+func (x *EventCounts) GetThrottledHost() string {
+	if x != nil {
+		return x.ThrottledHost
+	}
+	return ""
 }
 
 // Progress is how a query is going.
@@ -2198,7 +2234,7 @@ var File_scrub_v1_control_proto protoreflect.FileDescriptor
 
 const file_scrub_v1_control_proto_rawDesc = "" +
 	"\n" +
-	"\x16scrub/v1/control.proto\x12\bscrub.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"#\n" +
+	"\x16scrub/v1/control.proto\x12\bscrub.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13scrub/v1/plan.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"#\n" +
 	"\x0fRunQueryRequest\x12\x10\n" +
 	"\x03sql\x18\x01 \x01(\tR\x03sql\"<\n" +
 	"\x10RunQueryResponse\x12(\n" +
@@ -2241,7 +2277,7 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\x12ListStreamsRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"F\n" +
 	"\x13ListStreamsResponse\x12/\n" +
-	"\astreams\x18\x01 \x03(\v2\x15.scrub.v1.FleetStreamR\astreams\"\xa9\x03\n" +
+	"\astreams\x18\x01 \x03(\v2\x15.scrub.v1.FleetStreamR\astreams\"\xd9\x03\n" +
 	"\x05Query\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12*\n" +
@@ -2255,7 +2291,8 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\n" +
 	"aggregated\x18\n" +
 	" \x01(\bR\n" +
-	"aggregated\"m\n" +
+	"aggregated\x12.\n" +
+	"\bsampling\x18\v \x01(\v2\x12.scrub.v1.SamplingR\bsampling\"m\n" +
 	"\fResultColumn\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\"\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x0e.scrub.v1.KindR\x04kind\x12%\n" +
@@ -2287,12 +2324,16 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\vMissingHost\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"k\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xda\x01\n" +
 	"\vEventCounts\x12\x12\n" +
 	"\x04seen\x18\x01 \x01(\x04R\x04seen\x12\x16\n" +
 	"\x06passed\x18\x02 \x01(\x04R\x06passed\x12\x18\n" +
 	"\adropped\x18\x03 \x01(\x04R\adropped\x12\x16\n" +
-	"\x06failed\x18\x04 \x01(\x04R\x06failed\"\xa6\x02\n" +
+	"\x06failed\x18\x04 \x01(\x04R\x06failed\x12\x1f\n" +
+	"\vsampled_out\x18\x05 \x01(\x04R\n" +
+	"sampledOut\x12%\n" +
+	"\x0ethrottled_rate\x18\x06 \x01(\x01R\rthrottledRate\x12%\n" +
+	"\x0ethrottled_host\x18\a \x01(\tR\rthrottledHost\"\xa6\x02\n" +
 	"\bProgress\x12\x14\n" +
 	"\x05hosts\x18\x01 \x01(\rR\x05hosts\x12'\n" +
 	"\x0fhosts_reporting\x18\x02 \x01(\rR\x0ehostsReporting\x126\n" +
@@ -2411,10 +2452,11 @@ var file_scrub_v1_control_proto_goTypes = []any{
 	(*FleetStream)(nil),            // 36: scrub.v1.FleetStream
 	(*durationpb.Duration)(nil),    // 37: google.protobuf.Duration
 	(*timestamppb.Timestamp)(nil),  // 38: google.protobuf.Timestamp
-	(Kind)(0),                      // 39: scrub.v1.Kind
-	(*Row)(nil),                    // 40: scrub.v1.Row
-	(*HostInfo)(nil),               // 41: scrub.v1.HostInfo
-	(*StreamSchema)(nil),           // 42: scrub.v1.StreamSchema
+	(*Sampling)(nil),               // 39: scrub.v1.Sampling
+	(Kind)(0),                      // 40: scrub.v1.Kind
+	(*Row)(nil),                    // 41: scrub.v1.Row
+	(*HostInfo)(nil),               // 42: scrub.v1.HostInfo
+	(*StreamSchema)(nil),           // 43: scrub.v1.StreamSchema
 }
 var file_scrub_v1_control_proto_depIdxs = []int32{
 	25, // 0: scrub.v1.RunQueryResponse.update:type_name -> scrub.v1.Update
@@ -2435,53 +2477,54 @@ var file_scrub_v1_control_proto_depIdxs = []int32{
 	38, // 15: scrub.v1.Query.start:type_name -> google.protobuf.Timestamp
 	38, // 16: scrub.v1.Query.deadline:type_name -> google.protobuf.Timestamp
 	37, // 17: scrub.v1.Query.time_left:type_name -> google.protobuf.Duration
-	39, // 18: scrub.v1.ResultColumn.kind:type_name -> scrub.v1.Kind
-	23, // 19: scrub.v1.Update.query:type_name -> scrub.v1.Query
-	26, // 20: scrub.v1.Update.result:type_name -> scrub.v1.Result
-	30, // 21: scrub.v1.Update.progress:type_name -> scrub.v1.Progress
-	31, // 22: scrub.v1.Update.trimmed:type_name -> scrub.v1.Trimmed
-	32, // 23: scrub.v1.Update.end:type_name -> scrub.v1.End
-	2,  // 24: scrub.v1.Result.kind:type_name -> scrub.v1.ResultKind
-	38, // 25: scrub.v1.Result.window_start:type_name -> google.protobuf.Timestamp
-	38, // 26: scrub.v1.Result.window_end:type_name -> google.protobuf.Timestamp
-	40, // 27: scrub.v1.Result.rows:type_name -> scrub.v1.Row
-	27, // 28: scrub.v1.Result.completeness:type_name -> scrub.v1.Completeness
-	28, // 29: scrub.v1.Completeness.missing:type_name -> scrub.v1.MissingHost
-	29, // 30: scrub.v1.Completeness.events:type_name -> scrub.v1.EventCounts
-	37, // 31: scrub.v1.Progress.time_left:type_name -> google.protobuf.Duration
-	29, // 32: scrub.v1.Progress.events:type_name -> scrub.v1.EventCounts
-	28, // 33: scrub.v1.Progress.rejected:type_name -> scrub.v1.MissingHost
-	0,  // 34: scrub.v1.End.state:type_name -> scrub.v1.QueryState
-	27, // 35: scrub.v1.End.completeness:type_name -> scrub.v1.Completeness
-	41, // 36: scrub.v1.AttachedHost.info:type_name -> scrub.v1.HostInfo
-	38, // 37: scrub.v1.AttachedHost.attached:type_name -> google.protobuf.Timestamp
-	38, // 38: scrub.v1.Collector.started:type_name -> google.protobuf.Timestamp
-	42, // 39: scrub.v1.FleetStream.schema:type_name -> scrub.v1.StreamSchema
-	3,  // 40: scrub.v1.ControlService.RunQuery:input_type -> scrub.v1.RunQueryRequest
-	5,  // 41: scrub.v1.ControlService.CreateQuery:input_type -> scrub.v1.CreateQueryRequest
-	7,  // 42: scrub.v1.ControlService.GetQuery:input_type -> scrub.v1.GetQueryRequest
-	9,  // 43: scrub.v1.ControlService.ListQueries:input_type -> scrub.v1.ListQueriesRequest
-	11, // 44: scrub.v1.ControlService.ExtendQuery:input_type -> scrub.v1.ExtendQueryRequest
-	13, // 45: scrub.v1.ControlService.CancelQuery:input_type -> scrub.v1.CancelQueryRequest
-	15, // 46: scrub.v1.ControlService.WatchResults:input_type -> scrub.v1.WatchResultsRequest
-	17, // 47: scrub.v1.ControlService.ListHosts:input_type -> scrub.v1.ListHostsRequest
-	19, // 48: scrub.v1.ControlService.ListCollectors:input_type -> scrub.v1.ListCollectorsRequest
-	21, // 49: scrub.v1.ControlService.ListStreams:input_type -> scrub.v1.ListStreamsRequest
-	4,  // 50: scrub.v1.ControlService.RunQuery:output_type -> scrub.v1.RunQueryResponse
-	6,  // 51: scrub.v1.ControlService.CreateQuery:output_type -> scrub.v1.CreateQueryResponse
-	8,  // 52: scrub.v1.ControlService.GetQuery:output_type -> scrub.v1.GetQueryResponse
-	10, // 53: scrub.v1.ControlService.ListQueries:output_type -> scrub.v1.ListQueriesResponse
-	12, // 54: scrub.v1.ControlService.ExtendQuery:output_type -> scrub.v1.ExtendQueryResponse
-	14, // 55: scrub.v1.ControlService.CancelQuery:output_type -> scrub.v1.CancelQueryResponse
-	16, // 56: scrub.v1.ControlService.WatchResults:output_type -> scrub.v1.WatchResultsResponse
-	18, // 57: scrub.v1.ControlService.ListHosts:output_type -> scrub.v1.ListHostsResponse
-	20, // 58: scrub.v1.ControlService.ListCollectors:output_type -> scrub.v1.ListCollectorsResponse
-	22, // 59: scrub.v1.ControlService.ListStreams:output_type -> scrub.v1.ListStreamsResponse
-	50, // [50:60] is the sub-list for method output_type
-	40, // [40:50] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	39, // 18: scrub.v1.Query.sampling:type_name -> scrub.v1.Sampling
+	40, // 19: scrub.v1.ResultColumn.kind:type_name -> scrub.v1.Kind
+	23, // 20: scrub.v1.Update.query:type_name -> scrub.v1.Query
+	26, // 21: scrub.v1.Update.result:type_name -> scrub.v1.Result
+	30, // 22: scrub.v1.Update.progress:type_name -> scrub.v1.Progress
+	31, // 23: scrub.v1.Update.trimmed:type_name -> scrub.v1.Trimmed
+	32, // 24: scrub.v1.Update.end:type_name -> scrub.v1.End
+	2,  // 25: scrub.v1.Result.kind:type_name -> scrub.v1.ResultKind
+	38, // 26: scrub.v1.Result.window_start:type_name -> google.protobuf.Timestamp
+	38, // 27: scrub.v1.Result.window_end:type_name -> google.protobuf.Timestamp
+	41, // 28: scrub.v1.Result.rows:type_name -> scrub.v1.Row
+	27, // 29: scrub.v1.Result.completeness:type_name -> scrub.v1.Completeness
+	28, // 30: scrub.v1.Completeness.missing:type_name -> scrub.v1.MissingHost
+	29, // 31: scrub.v1.Completeness.events:type_name -> scrub.v1.EventCounts
+	37, // 32: scrub.v1.Progress.time_left:type_name -> google.protobuf.Duration
+	29, // 33: scrub.v1.Progress.events:type_name -> scrub.v1.EventCounts
+	28, // 34: scrub.v1.Progress.rejected:type_name -> scrub.v1.MissingHost
+	0,  // 35: scrub.v1.End.state:type_name -> scrub.v1.QueryState
+	27, // 36: scrub.v1.End.completeness:type_name -> scrub.v1.Completeness
+	42, // 37: scrub.v1.AttachedHost.info:type_name -> scrub.v1.HostInfo
+	38, // 38: scrub.v1.AttachedHost.attached:type_name -> google.protobuf.Timestamp
+	38, // 39: scrub.v1.Collector.started:type_name -> google.protobuf.Timestamp
+	43, // 40: scrub.v1.FleetStream.schema:type_name -> scrub.v1.StreamSchema
+	3,  // 41: scrub.v1.ControlService.RunQuery:input_type -> scrub.v1.RunQueryRequest
+	5,  // 42: scrub.v1.ControlService.CreateQuery:input_type -> scrub.v1.CreateQueryRequest
+	7,  // 43: scrub.v1.ControlService.GetQuery:input_type -> scrub.v1.GetQueryRequest
+	9,  // 44: scrub.v1.ControlService.ListQueries:input_type -> scrub.v1.ListQueriesRequest
+	11, // 45: scrub.v1.ControlService.ExtendQuery:input_type -> scrub.v1.ExtendQueryRequest
+	13, // 46: scrub.v1.ControlService.CancelQuery:input_type -> scrub.v1.CancelQueryRequest
+	15, // 47: scrub.v1.ControlService.WatchResults:input_type -> scrub.v1.WatchResultsRequest
+	17, // 48: scrub.v1.ControlService.ListHosts:input_type -> scrub.v1.ListHostsRequest
+	19, // 49: scrub.v1.ControlService.ListCollectors:input_type -> scrub.v1.ListCollectorsRequest
+	21, // 50: scrub.v1.ControlService.ListStreams:input_type -> scrub.v1.ListStreamsRequest
+	4,  // 51: scrub.v1.ControlService.RunQuery:output_type -> scrub.v1.RunQueryResponse
+	6,  // 52: scrub.v1.ControlService.CreateQuery:output_type -> scrub.v1.CreateQueryResponse
+	8,  // 53: scrub.v1.ControlService.GetQuery:output_type -> scrub.v1.GetQueryResponse
+	10, // 54: scrub.v1.ControlService.ListQueries:output_type -> scrub.v1.ListQueriesResponse
+	12, // 55: scrub.v1.ControlService.ExtendQuery:output_type -> scrub.v1.ExtendQueryResponse
+	14, // 56: scrub.v1.ControlService.CancelQuery:output_type -> scrub.v1.CancelQueryResponse
+	16, // 57: scrub.v1.ControlService.WatchResults:output_type -> scrub.v1.WatchResultsResponse
+	18, // 58: scrub.v1.ControlService.ListHosts:output_type -> scrub.v1.ListHostsResponse
+	20, // 59: scrub.v1.ControlService.ListCollectors:output_type -> scrub.v1.ListCollectorsResponse
+	22, // 60: scrub.v1.ControlService.ListStreams:output_type -> scrub.v1.ListStreamsResponse
+	51, // [51:61] is the sub-list for method output_type
+	41, // [41:51] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_scrub_v1_control_proto_init() }
@@ -2489,6 +2532,7 @@ func file_scrub_v1_control_proto_init() {
 	if File_scrub_v1_control_proto != nil {
 		return
 	}
+	file_scrub_v1_plan_proto_init()
 	file_scrub_v1_schema_proto_init()
 	file_scrub_v1_value_proto_init()
 	file_scrub_v1_control_proto_msgTypes[22].OneofWrappers = []any{

@@ -90,7 +90,9 @@ type QueryRecord struct {
 	// Set if the query was ended before its deadline.
 	Stopped int64 `protobuf:"varint,7,opt,name=stopped,proto3" json:"stopped,omitempty"`
 	// How long, in nanoseconds, the record and the results are kept after the end.
-	Retention     int64 `protobuf:"varint,8,opt,name=retention,proto3" json:"retention,omitempty"`
+	Retention int64 `protobuf:"varint,8,opt,name=retention,proto3" json:"retention,omitempty"`
+	// If the plan samples hosts, the incarnations of those that were drawn, sorted.
+	SampledHosts  []string `protobuf:"bytes,9,rep,name=sampled_hosts,json=sampledHosts,proto3" json:"sampled_hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -179,6 +181,13 @@ func (x *QueryRecord) GetRetention() int64 {
 		return x.Retention
 	}
 	return 0
+}
+
+func (x *QueryRecord) GetSampledHosts() []string {
+	if x != nil {
+		return x.SampledHosts
+	}
+	return nil
 }
 
 // HostRecord is an attached host in etcd.
@@ -873,7 +882,7 @@ var File_scrub_v1_store_proto protoreflect.FileDescriptor
 
 const file_scrub_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x14scrub/v1/store.proto\x12\bscrub.v1\x1a\x18scrub/v1/collector.proto\x1a\x16scrub/v1/control.proto\x1a\x13scrub/v1/plan.proto\x1a\x15scrub/v1/schema.proto\"\xe9\x01\n" +
+	"\x14scrub/v1/store.proto\x12\bscrub.v1\x1a\x18scrub/v1/collector.proto\x1a\x16scrub/v1/control.proto\x1a\x13scrub/v1/plan.proto\x1a\x15scrub/v1/schema.proto\"\x8e\x02\n" +
 	"\vQueryRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12\"\n" +
@@ -882,7 +891,8 @@ const file_scrub_v1_store_proto_rawDesc = "" +
 	"\bdeadline\x18\x05 \x01(\x03R\bdeadline\x12*\n" +
 	"\x05state\x18\x06 \x01(\x0e2\x14.scrub.v1.QueryStateR\x05state\x12\x18\n" +
 	"\astopped\x18\a \x01(\x03R\astopped\x12\x1c\n" +
-	"\tretention\x18\b \x01(\x03R\tretention\"\xc9\x01\n" +
+	"\tretention\x18\b \x01(\x03R\tretention\x12#\n" +
+	"\rsampled_hosts\x18\t \x03(\tR\fsampledHosts\"\xc9\x01\n" +
 	"\n" +
 	"HostRecord\x12&\n" +
 	"\x04info\x18\x01 \x01(\v2\x12.scrub.v1.HostInfoR\x04info\x12;\n" +
