@@ -1,0 +1,229 @@
+package controlplane
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	mathrand "math/rand/v2"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/scrub/scrub/controlplane/assign"
+	"github.com/scrub/scrub/internal/engine"
+	"github.com/scrub/scrub/internal/registry"
+	"github.com/scrub/scrub/internal/sql"
+	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
+)
+
+type control struct {
+	scrubv1.UnimplementedControlServiceServer
+	*Server
+}
+
+func (c control) CreateQuery(ctx context.Context, request *scrubv1.CreateQueryRequest) (*scrubv1.CreateQueryResponse, error) {
+	q, err := c.create(ctx, request.GetSql())
+	if err != nil {
+		return nil, err
+	}
+	return &scrubv1.CreateQueryResponse{Query: describe(q)}, nil
+}
+
+func (s *Server) create(ctx context.Context, text string) (*scrubv1.QueryRecord, error) {
+	// Once begun this is seen through, so that a caller who leaves cannot strand half a query.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+	defer cancel()
+	plan, err := s.admit(text)
+	if err != nil {
+		// The cause may be a host or a collector that registered a moment ago, elsewhere.
+		if err := s.mirror.Sync(ctx); err != nil {
+			return nil, rpcError(err)
+		}
+		if plan, err = s.admit(text); err != nil {
+			return nil, err
+		}
+	}
+	start := time.Now()
+	q := &scrubv1.QueryRecord{
+		Id: strings.ToLower(rand.Text()[:10]), Sql: text, Plan: plan, State: scrubv1.QueryState_QUERY_STATE_RUNNING,
+		Start: start.UnixNano(), Deadline: start.Add(plan.GetLifetime().AsDuration()).UnixNano(), Retention: int64(s.cfg.Retention),
+	}
+	assign.Draw(q, s.mirror.Hosts(), mathrand.Shuffle)
+	if size := proto.Size(q); size > registry.MaxValueBytes {
+		return nil, status.Errorf(codes.InvalidArgument, "the query's plan takes %d bytes, and the limit is %d", size, registry.MaxValueBytes)
+	}
+	if err := s.store.Create(ctx, q); err != nil {
+		return nil, rpcError(err)
+	}
+	revision, err := s.queries.Create(ctx, q)
+	if err == nil {
+		err = s.mirror.Wait(ctx, revision)
+	}
+	if err == nil {
+		err = s.seal(ctx, q, q.GetStart(), 0)
+	}
+	if err != nil {
+		s.abandon(ctx, q)
+		return nil, rpcError(err)
+	}
+	return q, nil
+}
+
+// admit compiles a query, and checks that it could run.
+func (s *Server) admit(text string) (*scrubv1.Plan, error) {
+	work := s.mirror.Work()
+	if work.Stale != nil {
+		return nil, rpcError(work.Stale)
+	}
+	plan, err := s.compile(text)
+	if err != nil {
+		return nil, err
+	}
+	if len(work.Collectors) == 0 {
+		return nil, status.Error(codes.FailedPrecondition, "no collector is running, so hosts would have nowhere to send results: start one with `scrub collector`")
+	}
+	running := 0
+	for _, q := range work.Queries {
+		if q.RunsAt(time.Now()) {
+			running++
+		}
+	}
+	if running >= s.cfg.MaxQueries {
+		return nil, status.Errorf(codes.FailedPrecondition, "%d queries are running, which is the limit: cancel one, or wait", running)
+	}
+	return plan, nil
+}
+
+func (s *Server) compile(text string) (*scrubv1.Plan, error) {
+	plan, err := sql.Compile(text, s.mirror.Fleet(), sql.Limits{TextBytes: s.cfg.MaxSQLBytes, Depth: s.cfg.MaxDepth, MaxLifetime: s.cfg.MaxLifetime})
+	if err == nil {
+		return plan, nil
+	}
+	refusal := status.New(codes.InvalidArgument, err.Error())
+	if fault, ok := errors.AsType[*sql.Error](err); ok {
+		detail := &scrubv1.SqlError{Message: fault.Message, Line: uint32(fault.Line), Column: uint32(fault.Column), Suggestion: fault.Hint}
+		if detailed, err := refusal.WithDetails(detail); err == nil {
+			refusal = detailed
+		}
+	}
+	return nil, refusal.Err()
+}
+
+// abandon cancels a query that nobody will read. If that fails, the query runs to its deadline.
+func (s *Server) abandon(ctx context.Context, q *scrubv1.QueryRecord) {
+	_, _, err := s.queries.Stop(context.WithoutCancel(ctx), q.GetId(), scrubv1.QueryState_QUERY_STATE_CANCELLED)
+	if err != nil && !errors.Is(err, registry.ErrNoQuery) {
+		s.log.Warn("cannot cancel an abandoned query", "query", q.GetId(), "error", err)
+	}
+}
+
+func (c control) GetQuery(ctx context.Context, request *scrubv1.GetQueryRequest) (*scrubv1.GetQueryResponse, error) {
+	q, err := c.queries.Get(ctx, request.GetId())
+	if err != nil {
+		return nil, queryError(request.GetId(), err)
+	}
+	return &scrubv1.GetQueryResponse{Query: describe(q)}, nil
+}
+
+func (c control) ListQueries(_ context.Context, request *scrubv1.ListQueriesRequest) (*scrubv1.ListQueriesResponse, error) {
+	response := &scrubv1.ListQueriesResponse{}
+	for _, q := range c.mirror.Queries() {
+		if request.GetIncludeEnded() || q.RunsAt(time.Now()) {
+			response.Queries = append(response.Queries, describe(q))
+		}
+	}
+	return response, rpcError(c.mirror.Work().Stale)
+}
+
+func (c control) ExtendQuery(ctx context.Context, request *scrubv1.ExtendQueryRequest) (*scrubv1.ExtendQueryResponse, error) {
+	by := request.GetBy().AsDuration()
+	if by <= 0 {
+		return nil, status.Error(codes.InvalidArgument, "a query must be extended by a positive time, such as 10m")
+	}
+	q, revision, err := c.queries.Update(ctx, request.GetId(), func(q *scrubv1.QueryRecord) error {
+		if q.GetState() != scrubv1.QueryState_QUERY_STATE_RUNNING || !q.RunsAt(time.Now()) {
+			return status.Errorf(codes.FailedPrecondition, "query %s has ended, so it cannot be extended: run it again", q.GetId())
+		}
+		if room := c.cfg.MaxLifetime - time.Duration(q.GetDeadline()-q.GetStart()); by > room {
+			return status.Errorf(codes.InvalidArgument, "a query may run for at most %v, so this one can be extended by at most %v", c.cfg.MaxLifetime, max(room, 0))
+		}
+		q.Deadline += int64(by)
+		return nil
+	})
+	if err != nil {
+		return nil, queryError(request.GetId(), err)
+	}
+	c.showWrite(ctx, revision)
+	return &scrubv1.ExtendQueryResponse{Query: describe(q)}, nil
+}
+
+func (c control) CancelQuery(ctx context.Context, request *scrubv1.CancelQueryRequest) (*scrubv1.CancelQueryResponse, error) {
+	q, revision, err := c.queries.Stop(ctx, request.GetId(), scrubv1.QueryState_QUERY_STATE_CANCELLED)
+	if err != nil {
+		return nil, queryError(request.GetId(), err)
+	}
+	c.showWrite(ctx, revision)
+	return &scrubv1.CancelQueryResponse{Query: describe(q)}, nil
+}
+
+// showWrite lets the mirror catch up, so that the caller's next listing has its own change.
+func (s *Server) showWrite(ctx context.Context, revision int64) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	_ = s.mirror.Wait(ctx, revision) // The change has been made in any case.
+}
+
+// describe gives the API's view of a query.
+func describe(q *scrubv1.QueryRecord) *scrubv1.Query {
+	plan := q.GetPlan()
+	query := &scrubv1.Query{
+		Id: q.GetId(), Sql: q.GetSql(), State: q.GetState(), Shape: scrubv1.ResultShape_RESULT_SHAPE_TOTAL,
+		Window: plan.GetWindow(), Start: timestamp(q.GetStart()), Deadline: timestamppb.New(q.End()),
+		TimeLeft: timeLeft(q), Aggregated: plan.GetGrouping() != nil, Sampling: plan.GetSampling(),
+	}
+	if query.GetTimeLeft() == nil && q.GetState() == scrubv1.QueryState_QUERY_STATE_RUNNING {
+		query.State = scrubv1.QueryState_QUERY_STATE_EXPIRED
+	}
+	if engine.Streams(plan) {
+		query.Shape = scrubv1.ResultShape_RESULT_SHAPE_ROWS
+	} else if plan.GetWindow() != nil {
+		query.Shape = scrubv1.ResultShape_RESULT_SHAPE_WINDOWS
+	}
+	for i, output := range plan.GetOutputs() {
+		if !output.GetHidden() {
+			query.Columns = append(query.Columns, &scrubv1.ResultColumn{
+				Name: output.GetName(), Kind: output.GetExpr().GetKind(), RelativeError: engine.RelativeError(plan, i),
+			})
+		}
+	}
+	return query
+}
+
+func timeLeft(q *scrubv1.QueryRecord) *durationpb.Duration {
+	if now := time.Now(); q.RunsAt(now) {
+		return durationpb.New(q.End().Sub(now).Round(time.Millisecond))
+	}
+	return nil
+}
+
+func timestamp(nanos int64) *timestamppb.Timestamp { return timestamppb.New(time.Unix(0, nanos)) }
+
+func queryError(id string, err error) error {
+	if errors.Is(err, registry.ErrNoQuery) {
+		return status.Errorf(codes.NotFound, "there is no query %.40q: the id is wrong, or its results have expired", id)
+	}
+	return rpcError(err)
+}
+
+// rpcError passes on this package's own statuses, and takes any other error to be trouble with etcd or Redis.
+func rpcError(err error) error {
+	if _, own := err.(interface{ GRPCStatus() *status.Status }); own || err == nil {
+		return err
+	}
+	return status.Error(codes.Unavailable, err.Error())
+}

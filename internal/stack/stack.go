@@ -1,0 +1,138 @@
+// Package stack runs a whole Scrub in one process: a control plane and a collector on one port, over an
+// embedded etcd and an in-memory Redis unless it is given real ones. It serves `scrub dev`, the demo
+// and the tests.
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/scrub/scrub/collector"
+	"github.com/scrub/scrub/controlplane"
+	"github.com/scrub/scrub/internal/serve"
+)
+
+// startTime bounds the wait for the servers to be ready.
+const startTime = time.Minute
+
+// Config says what to run. The zero value is a stack on a free loopback port that leaves nothing behind.
+type Config struct {
+	// Listen, HTTP and Insecure are as in serve.Config.
+	Listen, HTTP string
+	Insecure     bool
+	// DataDir holds the embedded etcd, in a folder named etcd. Empty means a temporary directory.
+	DataDir string
+	// Etcd and Redis name real servers to use in place of the embedded ones.
+	Etcd    []string
+	Redis   string
+	Version string
+	Logger  *slog.Logger
+	// ControlPlane and Collector set limits. Their clients, address, version and logger are filled in.
+	ControlPlane controlplane.Config
+	Collector    collector.Config
+	// Mount, if set, adds gRPC services or HTTP routes before serving begins.
+	Mount func(*serve.Server)
+	// Parts run beside the control plane and the collector.
+	Parts []serve.Part
+}
+
+// Stack is a running server.
+type Stack struct {
+	server *serve.Server
+	done   chan struct{}
+	close  func() error
+}
+
+// Start returns once a query can be run. ctx bounds only the start: the stack runs until Close.
+func Start(ctx context.Context, cfg Config) (*Stack, error) {
+	server, err := serve.Listen(serve.Config{Listen: cfg.Listen, HTTP: cfg.HTTP, Insecure: cfg.Insecure, Logger: cfg.Logger})
+	if err != nil {
+		return nil, err
+	}
+	backends, err := OpenBackends(ctx, cfg)
+	if err != nil {
+		server.Close()
+		return nil, err
+	}
+	control, err1 := backends.ControlPlane(cfg)
+	collect, err2 := backends.Collector(cfg, server.Addr())
+	if err := errors.Join(err1, err2); err != nil {
+		server.Close()
+		backends.Close()
+		return nil, err
+	}
+	if cfg.Mount != nil {
+		cfg.Mount(server)
+	}
+	return launch(ctx, server, backends.Close, append([]serve.Part{control, collect}, cfg.Parts...))
+}
+
+// ControlPlane makes a control plane on the backends.
+func (b *Backends) ControlPlane(cfg Config) (*controlplane.Server, error) {
+	own := cfg.ControlPlane
+	own.Etcd, own.Redis, own.Logger = b.Etcd, b.Redis, cfg.Logger
+	return controlplane.New(own)
+}
+
+// Collector makes a collector on the backends, which hosts reach at addr unless cfg says otherwise.
+func (b *Backends) Collector(cfg Config, addr string) (*collector.Server, error) {
+	own := cfg.Collector
+	own.Etcd, own.Redis, own.Logger, own.Version = b.Etcd, b.Redis, cfg.Logger, cfg.Version
+	if own.Advertise == "" {
+		own.Advertise = addr
+	}
+	return collector.New(own)
+}
+
+// Launch runs any parts on a server in the background, and returns once they are ready.
+func Launch(ctx context.Context, server *serve.Server, parts ...serve.Part) (*Stack, error) {
+	return launch(ctx, server, func() {}, parts)
+}
+
+func launch(ctx context.Context, server *serve.Server, cleanup func(), parts []serve.Part) (*Stack, error) {
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	s := &Stack{server: server, done: make(chan struct{})}
+	var failure error
+	s.close = sync.OnceValue(func() error {
+		stop()
+		<-s.done
+		cleanup()
+		return failure
+	})
+	go func() {
+		defer close(s.done)
+		failure = server.Run(running, parts...)
+	}()
+	for deadline := time.Now().Add(startTime); ; {
+		err := serve.Ready(ctx, parts...)
+		if err == nil {
+			return s, nil
+		}
+		select {
+		case <-time.After(5 * time.Millisecond):
+			if time.Now().Before(deadline) {
+				continue
+			}
+		case <-ctx.Done():
+			err = ctx.Err()
+		case <-s.done:
+		}
+		return nil, fmt.Errorf("start the servers: %w", errors.Join(s.Close(), err))
+	}
+}
+
+// Addr is the gRPC address, for hosts and clients.
+func (s *Stack) Addr() string { return s.server.Addr() }
+
+// HTTPAddr is the HTTP address, or empty if there is none.
+func (s *Stack) HTTPAddr() string { return s.server.HTTPAddr() }
+
+// Done is closed once the servers have stopped. Before Close, that means that one has failed.
+func (s *Stack) Done() <-chan struct{} { return s.done }
+
+// Close stops everything, and returns the failure, if there was one. It may be called more than once.
+func (s *Stack) Close() error { return s.close() }
