@@ -10,6 +10,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/scrub/scrub/internal/archive/inflate"
 	"github.com/scrub/scrub/internal/timerange"
 )
 
@@ -72,13 +73,21 @@ func deflateBlock(z *gzip.Writer, scratch *bytes.Buffer, h blockHeader, lines []
 
 // inflateBlock reuses dst for the lines of block. On error it returns as many
 // bytes as it could make, which no checksum vouches for.
-func inflateBlock(z *gzip.Reader, dst, block []byte, h blockHeader) ([]byte, error) {
-	if err := z.Reset(bytes.NewReader(block)); err != nil {
+func inflateBlock(d *inflate.Decoder, dst, block []byte, h blockHeader) ([]byte, error) {
+	if trailer := len(block) - 8; len(block) == h.stored && trailer > headerSize {
+		var ok bool
+		dst, ok = d.Decode(dst, append(block[headerSize:], make([]byte, inflate.Padding)...), h.raw)
+		if ok && crc32.ChecksumIEEE(dst) == binary.LittleEndian.Uint32(block[trailer:]) {
+			return dst, nil
+		}
+	}
+	z, err := gzip.NewReader(bytes.NewReader(block))
+	if err != nil {
 		return dst[:0], err
 	}
 	z.Multistream(false)
 	// The spare byte makes the read go on to the checksum.
-	dst, err := fill(z, slices.Grow(dst[:0], h.raw+1), h.raw+1)
+	dst, err = fill(z, slices.Grow(dst[:0], h.raw+1), h.raw+1)
 	switch err {
 	case io.EOF: //nolint:errorlint // a reader returns it bare
 		return dst, nil

@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/scrub/scrub/internal/archive/inflate"
 	"github.com/scrub/scrub/internal/blob"
 	"github.com/scrub/scrub/internal/event"
 )
@@ -105,7 +106,7 @@ func (r *fileReader) skipToBlock() {
 }
 
 func (r *fileReader) cutBlock(ctx context.Context, h blockHeader) error {
-	buf := r.buffer(h.stored)
+	buf := r.buffer(h.stored + inflate.Padding)
 	*buf, _ = fill(r.in, *buf, h.stored) // a short block shows in its length
 	if len(*buf) == h.stored && !r.Times.Overlaps(h.period()) {
 		r.buffers.Put(buf)

@@ -7,8 +7,7 @@ import (
 	"fmt"
 	"unicode/utf8"
 
-	"github.com/klauspost/compress/gzip"
-
+	"github.com/scrub/scrub/internal/archive/inflate"
 	"github.com/scrub/scrub/internal/event"
 )
 
@@ -22,8 +21,8 @@ type worker struct {
 	visit           func(worker int, r *Record) error
 	events, repeats int64
 
-	z     gzip.Reader
-	lines []byte
+	decoder inflate.Decoder
+	lines   []byte
 
 	n       int // records in the group
 	records [groupSize]Record
@@ -51,7 +50,7 @@ func (w *worker) open(p piece) (lines []byte, trusted bool) {
 		return *p.data, false
 	}
 	var err error
-	w.lines, err = inflateBlock(&w.z, w.lines, *p.data, p.header)
+	w.lines, err = inflateBlock(&w.decoder, w.lines, *p.data, p.header)
 	switch {
 	case err == nil:
 		return w.lines, true

@@ -52,7 +52,10 @@ func TestPutWalkAndRead(t *testing.T) {
 			}
 			got = append(got, text)
 		}
-		for e := range c.List(t.Context(), blob.Join(root, "01"), "b") {
+		for e, err := range c.List(t.Context(), blob.Join(root, "01"), "b") {
+			if err != nil {
+				t.Fatal(err)
+			}
 			got = append(got, e.Name())
 		}
 		if want := []string{"01/a", "01/b c+é", "03/x/d", "b c+é"}; !slices.Equal(got, want) {

@@ -22,6 +22,9 @@ type View struct {
 	Data                   []byte // JSON
 	// Unknown is the name of a field that is not part of an envelope, if any is.
 	Unknown []byte
+
+	second [len("2006-01-02T15:04:05")]byte // the last that ParseTrusted read
+	unix   int64                            // the same, as a number
 }
 
 // Event returns a copy of v that shares no memory with it.
@@ -85,26 +88,53 @@ func (v *View) Parse(line []byte) error {
 func (v *View) ParseTrusted(line []byte) error {
 	var stamp []byte
 	rest := line
-	v.ID, rest = cutText(rest, `{"id":"`)
-	v.Key, rest = cutText(rest, `","key":"`)
-	stamp, rest = cutText(rest, `","time":"`)
-	v.Service, rest = cutText(rest, `","service":"`)
-	v.Host, rest = cutText(rest, `","host":"`)
-	const lead = `","data":`
-	if len(rest) <= len(lead) || string(rest[:len(lead)]) != lead ||
-		bytes.IndexByte(line[:len(line)-len(rest)], '\\') >= 0 || v.Time.UnmarshalText(stamp) != nil {
+	v.ID, rest = cutText(after(rest, `{"id":"`))
+	v.Key, rest = cutText(after(rest, `","key":"`))
+	stamp, rest = cutText(after(rest, `","time":"`))
+	v.Service, rest = cutText(after(rest, `","service":"`))
+	v.Host, rest = cutText(after(rest, `","host":"`))
+	rest = after(rest, `","data":`)
+	if len(rest) == 0 || bytes.IndexByte(line[:len(line)-len(rest)], '\\') >= 0 || !v.setStamp(stamp) {
 		return v.Parse(line)
 	}
-	v.Data, v.Unknown = rest[len(lead):len(rest)-1], nil
+	v.Data, v.Unknown = rest[:len(rest)-1], nil
 	return nil
 }
 
-// cutText returns what is between lead and the next quote, and the rest from that quote on.
-func cutText(b []byte, lead string) (text, rest []byte) {
-	if len(b) < len(lead) || string(b[:len(lead)]) != lead {
-		return nil, nil
+// setStamp reads a time as AppendLine writes it. A view that is reused for the
+// lines of a file mostly has only the fraction of a second to read.
+func (v *View) setStamp(stamp []byte) bool {
+	const n = len(v.second)
+	if len(stamp) <= n || len(stamp) > n+11 || stamp[len(stamp)-1] != 'Z' {
+		return false
 	}
-	b = b[len(lead):]
+	if [n]byte(stamp) != v.second {
+		if v.Time.UnmarshalText(stamp) != nil {
+			return false
+		}
+		v.second, v.unix = [n]byte(stamp), v.Time.Unix()
+		return true
+	}
+	var nanos int64
+	for i := n + 1; i < n+10; i++ {
+		if nanos *= 10; i < len(stamp)-1 {
+			nanos += int64(stamp[i] - '0')
+		}
+	}
+	v.Time = time.Unix(v.unix, nanos).UTC()
+	return true
+}
+
+// after returns what follows lead, or nil if b does not start with it.
+func after(b []byte, lead string) []byte {
+	if len(b) < len(lead) || string(b[:len(lead)]) != lead {
+		return nil
+	}
+	return b[len(lead):]
+}
+
+// cutText splits b before its first quote.
+func cutText(b []byte) (text, rest []byte) {
 	i := max(bytes.IndexByte(b, '"'), 0)
 	return b[:i], b[i:]
 }

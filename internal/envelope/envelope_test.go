@@ -28,6 +28,7 @@ func FuzzScannerAgreesWithEncodingJSON(f *testing.F) {
 
 func FuzzLinesReadBack(f *testing.F) {
 	f.Add("id", "web", int64(1e18))
+	f.Add("id", "web", int64(1e18+120_000))
 	f.Add(`a\`, `","host":"é`, int64(5))
 	f.Fuzz(func(t *testing.T, id, service string, nanos int64) {
 		want := event.Event{ID: string([]rune(id)), Key: "a.b", Time: time.Unix(0, nanos).UTC(),
@@ -37,7 +38,7 @@ func FuzzLinesReadBack(f *testing.F) {
 			t.Skip(err)
 		}
 		var v View
-		for _, parse := range []func([]byte) error{v.Parse, v.ParseTrusted} {
+		for _, parse := range []func([]byte) error{v.Parse, v.ParseTrusted, v.ParseTrusted} {
 			if err := parse(bytes.TrimSpace(line)); err != nil || !reflect.DeepEqual(v.Event(), want) {
 				t.Errorf("%s came back as %+v, %v", line, v.Event(), err)
 			}
