@@ -37,11 +37,11 @@ type Config struct {
 var (
 	OutOfRange   = request.Reason{Name: "out_of_range", Text: "outside the time range", Flag: "a wider --from and --to"}
 	OtherHost    = request.Reason{Name: "other_host", Text: "for other hosts", Flag: "another --host"}
-	NoHost       = request.Reason{Name: "no_host", Text: "with no host recorded", Flag: "no --host"}
+	NoHost       = request.Reason{Name: "no_host", Text: "with no host recorded", Flag: "a run without --host"}
 	OtherService = request.Reason{Name: "other_service", Text: "of other services", Flag: "another --service"}
 	OtherCapture = request.Reason{Name: "other_capture", Text: "of other captures", Flag: "another --capture"}
 	OtherMethod  = request.Reason{Name: "other_method", Text: "with other methods", Flag: "another --method"}
-	NotWhere     = request.Reason{Name: "where", Text: "that fail the condition", Flag: "another --where"}
+	NotWhere     = request.Reason{Name: "where", Text: "that do not meet --where", Flag: "another --where"}
 	Write        = request.Reason{Name: "write", Text: "that may write", Flag: "--allow-writes or --method"}
 	Undescribed  = request.Reason{Name: "no_descriptor", Text: "with no descriptor to show that they are reads", Flag: "--method, or a --target that serves gRPC reflection"}
 	Override     = request.Reason{Name: "method_override", Text: "with a method-override header", Flag: "--allow-writes"}
@@ -57,6 +57,7 @@ type Chooser struct {
 	config  Config
 	hosts   []string
 	methods []methodPattern
+	where   *condition
 
 	// wanted is the verdict on each host met, up to a bound: logs repeat a few.
 	wanted map[string]bool
@@ -83,7 +84,10 @@ func New(config Config) (*Chooser, error) {
 		c.methods = append(c.methods, pattern)
 	}
 	if config.Where != "" {
-		return nil, fmt.Errorf("--where is not supported")
+		var err error
+		if c.where, err = newCondition(config.Where); err != nil {
+			return nil, fmt.Errorf("--where: %w", err)
+		}
 	}
 	return c, nil
 }
@@ -104,6 +108,11 @@ func (c *Chooser) Reject(r *request.Record) *request.Reason {
 		return &OtherService
 	case len(config.Captures) > 0 && !slices.Contains(config.Captures, r.CaptureID):
 		return &OtherCapture
+	}
+	if c.where != nil {
+		if why := c.where.reject(r); why != nil {
+			return why
+		}
 	}
 	if why := c.rejectMethod(r); why != nil {
 		return why

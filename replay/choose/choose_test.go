@@ -118,6 +118,27 @@ func TestConditions(t *testing.T) {
 	}
 }
 
+func TestWhere(t *testing.T) {
+	answered := request.Record{
+		Method: "GET", Host: "a.example.com", Target: "/api/items?id=7", UserAgent: "ExampleBot/2",
+		Answer: request.Answer{By: request.Application, Status: 404},
+	}
+	bare := request.Record{Method: "GET", Target: "/"}
+	for _, tt := range []struct{ where, answered, bare string }{
+		{"path = '/api/items' AND query = 'id=7' AND method = 'GET'", "", "where"},
+		{"host LIKE '%.example.com' AND status BETWEEN 400 AND 499", "", "where"},
+		{"user_agent NOT ILIKE '%bot%'", "where", ""},
+		{"status IS NULL", "where", ""},
+		{"NOT status < 400", "", "where"},
+		{"CAST(path AS int) > 0", "where_error", "where_error"},
+	} {
+		config := choose.Config{Where: tt.where}
+		if a, b := verdict(t, config, answered), verdict(t, config, bare); a != tt.answered || b != tt.bare {
+			t.Errorf("%s: got %q and %q, want %q and %q", tt.where, a, b, tt.answered, tt.bare)
+		}
+	}
+}
+
 func TestRedactedRequestsNeedTheirHeaders(t *testing.T) {
 	r := request.Record{Method: "GET", Redacted: []request.Redaction{{Name: "cookie"}, {Name: "authorization"}}}
 	c, err := choose.New(choose.Config{SuppliedHeaders: []string{"Cookie"}})
@@ -145,6 +166,7 @@ func TestBadConfig(t *testing.T) {
 		"time range is empty": {From: now, To: now},
 		"--host":              {Hosts: []string{"https://example.com"}},
 		"repeat the flag":     {Methods: []string{"GET,POST"}},
+		"user_agent":          {Where: "useragent = 'x'"},
 		"syntax error":        {Methods: []string{"Get["}},
 	} {
 		if _, err := choose.New(config); err == nil || !strings.Contains(err.Error(), want) {
