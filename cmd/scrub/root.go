@@ -58,7 +58,11 @@ Exit status: 0 fine, 1 a check failed, 2 an error, 3 finished but incomplete.`,
 		newCatCommand(a),
 
 		// Servers.
+		newDevCommand(a),
+		newControlPlaneCommand(a),
+		newCollectorCommand(a),
 
+		newDemoCommand(a),
 		newVersionCommand(a),
 	)
 	return root

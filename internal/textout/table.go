@@ -20,6 +20,8 @@ type Column struct {
 	Name string
 	// Number aligns the column to the right. Its cells are never shortened.
 	Number bool
+	// MinWidth leaves room for cells that are yet to come.
+	MinWidth int
 }
 
 // Left returns text columns with the given names.
@@ -81,7 +83,7 @@ func (t *Table) Write(w io.Writer) error {
 
 func (t *Table) measureHeading() {
 	for _, c := range t.Columns[len(t.widths):] {
-		t.widths = append(t.widths, Width(Safe(c.Name)))
+		t.widths = append(t.widths, max(c.MinWidth, Width(Safe(c.Name))))
 	}
 }
 

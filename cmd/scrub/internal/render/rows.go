@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"time"
 
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
@@ -56,6 +57,8 @@ type layout struct {
 	columns    []*scrubv1.ResultColumn
 	aggregated bool
 	windowed   bool
+	window     time.Duration // the length of a whole one
+	inParts    bool          // more rows may follow the first result's
 }
 
 func layoutOf(q *scrubv1.Query) layout {
@@ -63,6 +66,8 @@ func layoutOf(q *scrubv1.Query) layout {
 		columns:    q.GetColumns(),
 		aggregated: q.GetAggregated(),
 		windowed:   q.GetShape() == scrubv1.ResultShape_RESULT_SHAPE_WINDOWS,
+		window:     q.GetWindow().AsDuration(),
+		inParts:    q.GetShape() != scrubv1.ResultShape_RESULT_SHAPE_TOTAL,
 	}
 }
 

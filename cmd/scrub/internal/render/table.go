@@ -11,6 +11,10 @@ import (
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
+// roomForNumbers is the least width of a column of numbers in a table that is
+// printed in parts, so that its columns seldom have to move.
+const roomForNumbers = 7
+
 // A tableWriter prints results as parts of one table, for people. It repeats
 // the heading when the columns have had to move.
 type tableWriter struct {
@@ -18,16 +22,22 @@ type tableWriter struct {
 	out     Output
 	table   textout.Table
 	heading string // as last printed
+	// fractions holds, for each column, the longest fraction so far, with its point.
+	fractions []int
 }
 
 func newTableWriter(out Output, l layout) *tableWriter {
-	w := &tableWriter{layout: l, out: out}
+	w := &tableWriter{layout: l, out: out, fractions: make([]int, len(l.columns))}
 	if l.windowed {
-		w.table.Columns = append(w.table.Columns, textout.Column{Name: "window", Number: true})
+		w.table.Columns = append(w.table.Columns, textout.Column{Name: "window"})
 	}
 	for _, c := range l.columns {
 		number := c.GetKind() == schema.Int || c.GetKind() == schema.Float || c.GetKind() == schema.Duration
-		w.table.Columns = append(w.table.Columns, textout.Column{Name: c.GetName(), Number: number})
+		column := textout.Column{Name: c.GetName(), Number: number}
+		if number && l.inParts {
+			column.MinWidth = roomForNumbers
+		}
+		w.table.Columns = append(w.table.Columns, column)
 	}
 	if l.aggregated || l.windowed {
 		w.table.Columns = append(w.table.Columns, textout.Column{}) // for remarks
@@ -53,17 +63,22 @@ func (w *tableWriter) write(r *scrubv1.Result) error {
 // lines lays out some of a result's rows under the heading.
 func (w *tableWriter) lines(r *scrubv1.Result, rows []*scrubv1.Row, width int) []string {
 	defer w.table.Clear()
+	columns := make([][]string, len(w.columns))
+	for i := range columns {
+		columns[i] = w.column(i, rows)
+	}
+	window, remark := windowName(r), w.remark(r)
 	var cells []string
-	for _, row := range rows {
+	for row := range rows {
 		cells = cells[:0]
 		if w.windowed {
-			cells = append(cells, windowName(r))
+			cells = append(cells, window)
 		}
-		for _, c := range w.columns {
-			cells = append(cells, tableCell(c, row))
+		for _, column := range columns {
+			cells = append(cells, column[row])
 		}
 		if w.aggregated || w.windowed {
-			cells = append(cells, remark(r))
+			cells = append(cells, remark)
 		}
 		w.table.Add(cells...)
 	}
@@ -71,18 +86,46 @@ func (w *tableWriter) lines(r *scrubv1.Result, rows []*scrubv1.Row, width int) [
 	return w.table.Lines()
 }
 
-// windowName is a window's start in UTC. No query lives longer than a day.
-func windowName(r *scrubv1.Result) string {
-	return r.GetWindowStart().AsTime().Format(time.TimeOnly + ".999")
+// column returns one column's cells. Floats are padded so that their points line up.
+func (w *tableWriter) column(i int, rows []*scrubv1.Row) []string {
+	cells := make([]string, len(rows))
+	for j, row := range rows {
+		cells[j] = tableCell(w.columns[i], row)
+	}
+	if w.columns[i].GetKind() != schema.Float {
+		return cells
+	}
+	for _, cell := range cells {
+		w.fractions[i] = max(w.fractions[i], fractionWidth(cell))
+	}
+	for j, cell := range cells {
+		cells[j] += strings.Repeat(" ", w.fractions[i]-fractionWidth(cell))
+	}
+	return cells
 }
 
-func remark(r *scrubv1.Result) string {
+func fractionWidth(number string) int {
+	if whole := strings.TrimRight(number, "0123456789"); strings.HasSuffix(whole, ".") {
+		return len(number) - len(whole) + 1
+	}
+	return 0
+}
+
+// windowName is a window's start in UTC. No query lives longer than a day.
+func windowName(r *scrubv1.Result) string { return r.GetWindowStart().AsTime().Format(time.TimeOnly) }
+
+// remark warns of what makes a result's rows unlike their neighbours.
+func (w *tableWriter) remark(r *scrubv1.Result) string {
 	var words []string
 	if r.GetKind() == scrubv1.ResultKind_RESULT_KIND_REVISED {
 		words = append(words, "revised")
 	}
 	if r.GetKind() != scrubv1.ResultKind_RESULT_KIND_RUNNING && !isComplete(r) {
 		words = append(words, "incomplete")
+	}
+	// A query's start or end cuts its first and last windows short.
+	if span := r.GetWindowEnd().AsTime().Sub(r.GetWindowStart().AsTime()); span > 0 && span < w.window {
+		words = append(words, "only "+span.Truncate(time.Millisecond).String())
 	}
 	return strings.Join(words, ", ")
 }

@@ -95,6 +95,15 @@ func TestPipe(t *testing.T) {
 			stdout:    "k        n\n" + `\x1b[2J  4  incomplete` + "\n",
 			shortfall: "s/h2: went silent",
 		},
+		"points line up, and a short window says so": {
+			format: render.Table,
+			updates: []string{
+				`query {aggregated: true columns {name: "x" kind: KIND_FLOAT} shape: RESULT_SHAPE_WINDOWS window {seconds: 60}}`,
+				result("FINAL", first+complete+` rows {values {key: "x" value {float: 0.125}}} rows {values {key: "x" value {float: 40}}}`),
+				end,
+			},
+			stdout: "window          x\n00:00:00    0.125  only 10s\n00:00:00   40      only 10s\n",
+		},
 		"no rows come with a reason": {
 			format:  render.CSV,
 			updates: []string{total, `end {completeness {complete: true hosts: 2 events {seen: 9}}}`},
@@ -148,7 +157,7 @@ func TestTerminalMarksARevision(t *testing.T) {
 	screen := &stream{width: 80, height: 24}
 	v := render.NewView(screen, screen, render.Table)
 	feed(t, v, windows, result("FINAL", first+row("a", "1")+lacking), result("REVISED", first+row("a", "2")+complete), end)
-	for _, want := range []string{"00:00:00  a  1  incomplete\n", "00:00:00  a  2  revised\n"} {
+	for _, want := range []string{"00:00:00  a        1  incomplete\n", "00:00:00  a        2  revised\n"} {
 		if !strings.Contains(screen.String(), want) {
 			t.Errorf("%q lacks %q", screen.String(), want)
 		}

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scrub/scrub/collector"
+	"github.com/scrub/scrub/internal/serve"
+)
+
+func newCollectorCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "collector",
+		Short: "Run a collector, which merges what hosts report",
+		Long: `Takes batches from hosts and merges them into results. Run any number on the
+control planes' etcd and Redis; hosts learn of them from the control plane.`,
+	}
+	advertise := cmd.Flags().String("advertise", "", "the `host:port` at which hosts reach this collector (default: --listen)")
+	return a.asServer(cmd, "127.0.0.1:7401", "127.0.0.1:7481", func(_ context.Context, s site) ([]serve.Part, error) {
+		addr := cmp.Or(*advertise, s.server.Addr())
+		if err := checkAdvertised(addr); err != nil {
+			return nil, err
+		}
+		c, err := collector.New(collector.Config{Etcd: s.etcd, Redis: s.redis, Advertise: addr, Version: version(), Logger: s.logger})
+		return []serve.Part{c}, err
+	})
+}
+
+// checkAdvertised refuses an address that no host could dial.
+func checkAdvertised(addr string) error {
+	host, port, err := net.SplitHostPort(addr)
+	if err != nil || host == "" || port == "" || net.ParseIP(host).IsUnspecified() {
+		return fmt.Errorf("hosts cannot reach a collector at %q: give its host:port with --advertise", addr)
+	}
+	return nil
+}

@@ -1,0 +1,24 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scrub/scrub/controlplane"
+	"github.com/scrub/scrub/internal/dial"
+	"github.com/scrub/scrub/internal/serve"
+)
+
+func newControlPlaneCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "controlplane",
+		Short: "Run a control plane, which takes queries and leases them to hosts",
+		Long: `Serves the control API and the hosts' leases. It keeps nothing itself: run any
+number on one etcd and one Redis.`,
+	}
+	return a.asServer(cmd, dial.DefaultAddr, defaultHTTP, func(_ context.Context, s site) ([]serve.Part, error) {
+		plane, err := controlplane.New(controlplane.Config{Etcd: s.etcd, Redis: s.redis, Logger: s.logger})
+		return []serve.Part{plane}, err
+	})
+}

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scrub/scrub/cmd/scrub/internal/demo"
+	"github.com/scrub/scrub/cmd/scrub/internal/shop"
+	"github.com/scrub/scrub/internal/dial"
+	"github.com/scrub/scrub/internal/stack"
+)
+
+const defaultHTTP = "127.0.0.1:7480"
+
+type devFlags struct {
+	listenFlags
+	backendFlags
+	dataDir string
+	demo    bool
+}
+
+func newDevCommand(a *app) *cobra.Command {
+	var f devFlags
+	cmd := &cobra.Command{
+		Use:   "dev",
+		Short: "Run all the servers in one process",
+		Long: `Runs a control plane and a collector until Ctrl-C. Without --etcd it embeds etcd.
+Without --redis, results live in memory and end with the process.`,
+		Example:           "  scrub dev --demo",
+		GroupID:           groupServers,
+		Args:              takes(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return a.runDev(cmd.Context(), f) },
+	}
+	f.listenFlags.add(cmd, dial.DefaultAddr, defaultHTTP)
+	f.backendFlags.add(cmd, nil, "")
+	cmd.Flags().StringVar(&f.dataDir, "data-dir", "", "keep data in this `folder` (default: scrub, in the user's data folder)")
+	cmd.Flags().BoolVar(&f.demo, "demo", false, "also run the sample shop, with eight hours of traffic")
+	return cmd
+}
+
+func (a *app) runDev(ctx context.Context, f devFlags) (err error) {
+	if f.dataDir == "" {
+		if f.dataDir, err = defaultDataDir(); err != nil {
+			return err
+		}
+	}
+	logger := a.logger(f.level)
+	servers, err := stack.Start(ctx, stack.Config{
+		Listen: f.listen, HTTP: f.http, Insecure: f.insecure,
+		DataDir: f.dataDir, Etcd: f.etcd, Redis: f.redis,
+		Version: version(), Logger: logger,
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, servers.Close()) }()
+
+	var store *demo.Shop
+	if f.demo {
+		if store, err = demo.OpenShop(ctx, servers.Addr(), logger); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, store.Close()) }()
+	}
+	a.welcome(f, servers, store)
+	select {
+	case <-ctx.Done():
+	case <-servers.Done():
+	}
+	return nil
+}
+
+// welcome says what is running, and what to try.
+func (a *app) welcome(f devFlags, servers *stack.Stack, store *demo.Shop) {
+	text := fmt.Sprintf("Scrub is ready.\n  gRPC      %s\n", servers.Addr())
+	if servers.HTTPAddr() != "" {
+		text += fmt.Sprintf("  HTTP      http://%s\n", servers.HTTPAddr())
+	}
+	text += fmt.Sprintf("  data      %s\n", f.dataDir)
+	if f.redis == "" {
+		text += "  results   in memory, so they end with this process; --redis keeps them\n"
+	}
+	addr := ""
+	if servers.Addr() != dial.DefaultAddr {
+		addr = " --addr " + servers.Addr()
+	}
+	if store == nil {
+		a.notef("%s\nServices attach with hostsdk.Start. To see them:\n  scrub hosts%s", text, addr)
+		return
+	}
+	for _, service := range []string{shop.Catalog, shop.Checkout, shop.Payments} {
+		text += fmt.Sprintf("  %-9s %s\n", service, strings.Join(store.Addrs(service), " "))
+	}
+	a.notef("%s\nIn another terminal:\n  scrub streams%s\n  scrub query%[2]s %q", text, addr,
+		"SELECT method, count(*) FROM grpc.server GROUP BY 1 FOR 10s")
+}
