@@ -84,26 +84,36 @@ func (e *entry) observe(k kind, latency time.Duration) {
 	}
 	if kind(e.seen[0]) == k && e.seen[0] != 0 {
 		e.seen[0] += counterOne
-	} else {
-		e.add(counterOne | counter(k))
+		return
+	}
+	c := e.add(counterOne | counter(k))
+	if c.count() > e.seen[0].count() { // so that the test above is the one that usually passes
+		*c, e.seen[0] = e.seen[0], *c
 	}
 }
 
-func (e *entry) add(c counter) {
-	if !addTo(e.seen[:], c) && !addTo(e.overflow().seen, c) {
-		e.more.seen = append(e.more.seen, c)
+// add adds c to the counter of its kind, and returns that counter.
+func (e *entry) add(c counter) *counter {
+	into := counterFor(e.seen[:], kind(c))
+	if into == nil {
+		into = counterFor(e.overflow().seen, kind(c))
 	}
+	if into == nil {
+		e.more.seen = append(e.more.seen, 0)
+		into = &e.more.seen[len(e.more.seen)-1]
+	}
+	*into = *into&^(counterOne-1) + c
+	return into
 }
 
-// addTo adds c to the counter of its kind or to an unused one, if there is either.
-func addTo(counters []counter, c counter) bool {
-	for i, have := range counters {
-		if have == 0 || kind(have) == kind(c) {
-			counters[i] = have&^(counterOne-1) + c
-			return true
+// counterFor returns the counter of kind k or an unused one, if there is either.
+func counterFor(counters []counter, k kind) *counter {
+	for i, c := range counters {
+		if c == 0 || kind(c) == k {
+			return &counters[i]
 		}
 	}
-	return false
+	return nil
 }
 
 // merge adds another part of the same group.

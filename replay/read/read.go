@@ -30,6 +30,11 @@ type Result struct {
 	Tally request.Tally
 }
 
+// heapFloor is allocated and never touched, so it takes no real memory. It keeps
+// the collector from running each time that a young table doubles, when there
+// is nothing to free and every store of a parser would pay for a barrier.
+const heapFloor = 48 << 20
+
 // Run reads the sources in turn. If ctx ends or a source fails, it returns the
 // error together with the result so far. For a bad config the result is nil.
 func Run(ctx context.Context, config Config, sources ...request.Source) (*Result, error) {
@@ -45,6 +50,7 @@ func Run(ctx context.Context, config Config, sources ...request.Source) (*Result
 	if config.Progress == nil {
 		config.Progress = new(request.Progress)
 	}
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	builder := collapse.NewBuilder(config.Collapse)
 	workers := make([]*worker, config.Workers)
 	sinks := make([]request.Sink, config.Workers)

@@ -16,7 +16,17 @@ const nginxClosed = 444
 //
 // The client may be a list of addresses, and the user may hold spaces.
 func (p *parser) combined(line string) *request.Reason {
-	front, stamp, rest := cutTime(line)
+	// Nearly every line starts with one client and no user, and so has no virtual host.
+	const anonymous, stampSize = "- - [", len("02/Jan/2006:15:04:05 -0700")
+	front, rest := cutByte(line, ' ')
+	var stamp string
+	usual := len(rest) > len(anonymous)+stampSize+len(`] "`) &&
+		rest[:len(anonymous)] == anonymous && rest[len(anonymous)+stampSize:][:len(`] "`)] == `] "`
+	if usual {
+		stamp, rest = rest[len(anonymous):][:stampSize], rest[len(anonymous)+stampSize+len("] "):]
+	} else {
+		front, stamp, rest = cutTime(line)
+	}
 	r := &p.record
 	var ok bool
 	if r.Time, ok = p.clock.parse(stamp); !ok || front == "" {
@@ -32,7 +42,7 @@ func (p *parser) combined(line string) *request.Reason {
 		return why
 	}
 	r.Answer.Status, r.Answer.By = answer(status, status != nginxClosed)
-	if r.Host == "" {
+	if !usual && r.Host == "" {
 		r.Scheme, r.Host = p.virtualHost(front)
 	}
 	s.skip(1)
@@ -51,9 +61,6 @@ func cutTime(line string) (front, stamp, rest string) {
 			return "", "", ""
 		}
 		open += n
-		if end := open + len("[02/Jan/2006:15:04:05 -0700"); strings.HasPrefix(line[min(end, len(line)):], `] "`) {
-			return line[:open], line[open+1 : end], line[end+2:]
-		}
 		// No timestamp is longer, and the bound keeps a line of brackets linear.
 		near := line[open+1 : min(open+48, len(line))]
 		if end := strings.IndexByte(near, ']'); end > 0 && near[0]-'0' <= 9 && strings.HasPrefix(near[end:], `] "`) {
@@ -64,12 +71,9 @@ func cutTime(line string) (front, stamp, rest string) {
 
 // virtualHost returns the site that leads the fields before the time, if one does.
 func (p *parser) virtualHost(front string) (scheme, host string) {
-	if strings.HasPrefix(front[max(strings.IndexByte(front, ' '), 0):], " - ") {
-		return "", ""
-	}
 	s := scanner{rest: front}
 	field, client := s.word(), s.word()
-	if s.word() == "" || s.word() == "" {
+	if client == "-" || s.word() == "" || s.word() == "" {
 		return "", ""
 	}
 	if v := &p.vhost; field != v.field {
