@@ -10,6 +10,10 @@ import (
 // maxMatchSteps bounds the work of one match: about the text's length times the pattern's size.
 const maxMatchSteps = 1 << 25
 
+const maxPatternBytes = 4096
+
+var errLongPattern = errors.New("the pattern is over the limit of 4 KiB")
+
 var tooCostly = Fail("matching this pattern against this much text is over the limit of work for one event")
 
 // likePattern is a LIKE pattern, cut at each %.
@@ -19,6 +23,9 @@ type likePattern []likeRun
 type likeRun []string
 
 func parseLike(pattern string, escape Value, fold bool) (likePattern, error) {
+	if len(pattern) > maxPatternBytes {
+		return nil, errLongPattern
+	}
 	escapeRune := '\\'
 	if !escape.IsNull() {
 		var size int
@@ -143,15 +150,9 @@ func (p likePattern) matcher() scalar {
 	return func(s, _, _ Value) Value { return p.match(s.str) }
 }
 
-// maxLikeBytes bounds a pattern that is parsed again for each event.
-const maxLikeBytes = 4096
-
 func like(fold bool) function {
 	build := func(constants []*Value) (scalar, error) {
 		match := func(s, pattern, escape Value) Value {
-			if len(pattern.str) > maxLikeBytes {
-				return Fail("a LIKE pattern that is not constant is over the limit of 4 KiB")
-			}
 			p, err := parseLike(pattern.str, escape, fold)
 			if err != nil {
 				return Fail(err.Error())
@@ -171,5 +172,9 @@ func like(fold bool) function {
 		}
 		return func(s, pattern, escape Value) Value { return match(String(strings.ToLower(s.str)), pattern, escape) }, nil
 	}
-	return function{build: build, signatures: []Signature{textTest, {tText, tText, tText, tBool}}}
+	weigh := func(constants []*Value) int {
+		pattern, _ := constantAt(constants, 1)
+		return 48 * (strings.Count(pattern.str, "%") + strings.Count(pattern.str, "_"))
+	}
+	return function{build: build, weigh: weigh, signatures: []Signature{textTest, {tText, tText, tText, tBool}}}
 }

@@ -39,6 +39,9 @@ func (p pattern) affords(s string, passes int) bool {
 
 // compilePattern compiles RE2 syntax. As in PostgreSQL, a dot matches a newline too.
 func compilePattern(text, flags string) (pattern, error) {
+	if len(text) > maxPatternBytes {
+		return pattern{}, errLongPattern
+	}
 	if _, err := syntax.Parse(text, syntax.Perl); err != nil {
 		if e, ok := errors.AsType[*syntax.Error](err); ok {
 			err = errors.New(e.Code.String())
@@ -64,7 +67,7 @@ func compilePattern(text, flags string) (pattern, error) {
 
 // regexpSize estimates the instructions that tree compiles to, without making them.
 func regexpSize(tree *syntax.Regexp) int {
-	size := 1
+	size := 1 + len(tree.Rune)/32 // A class such as \pL is a large table.
 	if tree.Op == syntax.OpLiteral {
 		size = len(tree.Rune)
 	}
@@ -91,7 +94,11 @@ func withRegexp(flags string, call func(p pattern, s, extra string) Value, signa
 			return call(p, s.str, extra.str)
 		}, err
 	}
-	return function{build: build, signatures: []Signature{signature}}
+	weigh := func(constants []*Value) int {
+		p, _ := compilePattern(constants[1].str, flags)
+		return 1024 + 128*p.size
+	}
+	return function{build: build, weigh: weigh, signatures: []Signature{signature}}
 }
 
 func regexpMatches(p pattern, s, _ string) Value { return Bool(p.MatchString(s)) }

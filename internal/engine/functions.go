@@ -20,6 +20,8 @@ type function struct {
 	// build makes the function for one call site. constants has an entry for each argument, which
 	// is nil unless the argument is the same for every event.
 	build func(constants []*Value) (scalar, error)
+	// weigh, if set, estimates the bytes that build's result holds.
+	weigh func(constants []*Value) int
 	// takesNull is set if the function is called with NULL arguments. Otherwise they give NULL.
 	takesNull bool
 	// anySize is set if the function is cheap on arguments over MaxValueBytes. Otherwise they fail.
@@ -88,14 +90,18 @@ func FunctionNames() []string {
 // Signatures returns the calls that a function accepts. The caller must not change them.
 func Signatures(name string) []Signature { return functions[name].signatures }
 
-// CheckCall reports what is wrong with a call's constant arguments, such as a pattern. constants has
-// an entry for each argument, which is nil unless the argument is constant.
-func CheckCall(name string, constants []*Value) error {
-	if build := functions[name].build; build != nil {
-		_, err := build(constants)
-		return err
+// CheckCall reports what is wrong with a call's constant arguments, such as a pattern, or else about
+// how many bytes the call holds once compiled. constants has an entry for each argument, which is nil
+// unless the argument is constant.
+func CheckCall(name string, constants []*Value) (bytes int, err error) {
+	f := functions[name]
+	if f.build != nil {
+		_, err = f.build(constants)
 	}
-	return nil
+	if f.weigh != nil && err == nil {
+		bytes = f.weigh(constants)
+	}
+	return bytes, err
 }
 
 // constantAt returns argument i of a call, if it is there, constant and not NULL.

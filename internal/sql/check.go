@@ -14,8 +14,8 @@ type checker struct {
 	*report
 	scope *scope
 	ids   map[string]int
-	// folded counts the bytes of the constants computed so far.
-	folded int
+	// spent counts the bytes of the constants and patterns worked on so far.
+	spent int
 	// functions caches functionNames.
 	functions []string
 
@@ -59,7 +59,7 @@ func (c *checker) check(n *node) *expr {
 	case caseNode, simpleCaseNode:
 		return c.caseExpr(n)
 	case arrayNode:
-		return c.array(n)
+		return c.array(n, schema.Null)
 	case parameterNode:
 		return c.reject(n.span, "parameters are not supported yet", "write the value in its place")
 	}
@@ -167,7 +167,13 @@ func (c *checker) quantified(n *node) *expr {
 	if n.all {
 		quantifier = "ALL"
 	}
-	value, elements := c.check(n.args[0]), c.check(n.args[1])
+	value := c.check(n.args[0])
+	var elements *expr
+	if n.args[1].kind == arrayNode {
+		elements = c.array(n.args[1], value.kind)
+	} else {
+		elements = c.check(n.args[1])
+	}
 	if !slices.Contains([]schema.Kind{schema.List, schema.Dynamic, schema.Null}, elements.kind) {
 		return c.reject(elements.span, fmt.Sprintf("%s needs a list, but %s", quantifier, c.describe(elements)),
 			"for values that you write out, use IN (1, 2)")
@@ -176,20 +182,19 @@ func (c *checker) quantified(n *node) *expr {
 	if len(elements.shapes) > 0 {
 		element.kind = elements.shapes[0].innermost().GetKind()
 	}
-	if n.args[1].kind == arrayNode && element.kind == schema.String && !value.untyped && value.kind != schema.Dynamic {
-		elements, element.kind = c.arrayOf(n.args[1], value.kind), value.kind
-	}
 	value = c.comparable(value, element)[0]
 	return c.invoke(n.span, quantifier, schema.Bool, value, elements, c.literal(n.span, engine.String(n.name.text)))
 }
 
-func (c *checker) array(n *node) *expr {
-	return c.arrayOf(n, c.commonKind(c.checkAll(n.args), "ARRAY"))
-}
-
-func (c *checker) arrayOf(n *node, kind schema.Kind) *expr {
+// array checks ARRAY[...]. Text in quotes takes the kind wanted, if that is a scalar kind.
+func (c *checker) array(n *node, wanted schema.Kind) *expr {
+	args := c.checkAll(n.args)
+	kind := c.commonKind(args, "ARRAY")
+	if isScalar(wanted) && !slices.ContainsFunc(args, func(e *expr) bool { return !e.untyped && e.kind != schema.Null }) {
+		kind = wanted
+	}
 	var elements engine.ListBuilder
-	for _, e := range c.checkAll(n.args) {
+	for _, e := range args {
 		if e.op != opLiteral {
 			return c.reject(e.span, "ARRAY holds only constants", "")
 		}
@@ -198,11 +203,7 @@ func (c *checker) arrayOf(n *node, kind schema.Kind) *expr {
 	if elements.Value().Failed() {
 		return c.reject(n.span, elements.Value().Text(), "")
 	}
-	return withElement(c.literal(n.span, elements.Value()), kind)
-}
-
-// withElement notes the kind of the elements of a list that no schema describes.
-func withElement(list *expr, kind schema.Kind) *expr {
+	list := c.literal(n.span, elements.Value())
 	if kind == schema.List || kind == schema.Null {
 		kind = schema.Dynamic
 	}

@@ -16,11 +16,12 @@ const (
 	reducePercentile    = scrubv1.AggregateFunction_AGGREGATE_FUNCTION_PERCENTILE
 	reduceMin           = scrubv1.AggregateFunction_AGGREGATE_FUNCTION_MIN
 	reduceMax           = scrubv1.AggregateFunction_AGGREGATE_FUNCTION_MAX
+	reduceTopK          = scrubv1.AggregateFunction_AGGREGATE_FUNCTION_TOPK
 )
 
 var aggregates = map[string]scrubv1.AggregateFunction{
 	"count": reduceCount, "sum": reduceSum, "avg": reduceAvg, "stddev": reduceStddev, "stddev_samp": reduceStddev,
-	"percentile": reducePercentile, "median": reducePercentile,
+	"percentile": reducePercentile, "median": reducePercentile, "topk": reduceTopK,
 	"min": reduceMin, "max": reduceMax, "bool_and": reduceMin, "bool_or": reduceMax,
 }
 
@@ -32,6 +33,10 @@ func (c *checker) aggregate(n *node) *expr {
 		return c.reject(n.span, "percentile takes a value and a rank", percentileHint)
 	case function == "percentile":
 		a.parameter = c.rank(c.check(n.args[1]))
+	case function == "topk" && len(n.args) != 2:
+		return c.reject(n.span, "topk takes a value and how many to keep", "write topk(x, 10)")
+	case function == "topk":
+		a.parameter = c.topCount(c.check(n.args[1]))
 	case function == "count" && len(n.args) != 1:
 		return c.reject(n.span, "count takes one argument", "count(*) counts events")
 	case len(n.args) != 1:
@@ -64,12 +69,22 @@ func (c *checker) rank(e *expr) float64 {
 	return 0
 }
 
+func (c *checker) topCount(e *expr) float64 {
+	if k := e.value.Float(); e.op == opLiteral && e.value.Kind() == schema.Int && 1 <= k && k <= 100 {
+		return k
+	}
+	c.fail(e.span, "topk keeps a constant number of values, from 1 to 100", "")
+	return 0
+}
+
 func (c *checker) resultKind(function string, a *aggregate) schema.Kind {
 	if a.function == reduceCount || a.function == reduceCountDistinct {
 		return schema.Int
 	}
 	kind := a.argument.kind
 	switch {
+	case a.function == reduceTopK:
+		return schema.List
 	case kind == schema.Dynamic || kind == schema.Duration || kind == schema.Null:
 		return kind
 	case isScalar(kind) && (a.function == reduceMin || a.function == reduceMax), isNumber(kind) && a.function == reduceSum:

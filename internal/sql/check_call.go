@@ -42,8 +42,6 @@ func (c *checker) call(n *node) *expr {
 		return c.aggregate(n)
 	}
 	switch {
-	case function == "topk":
-		return c.reject(n.name.span, "topk is not supported yet", "use GROUP BY x ORDER BY count(*) DESC LIMIT k")
 	case !slices.Contains(c.callable(), function):
 		hint := foreignFunctions[function]
 		if best := nearest(function, c.callable()); hint == "" && best != "" {
@@ -61,8 +59,27 @@ func (c *checker) call(n *node) *expr {
 		return c.nullIf(n, args)
 	case function == "round" && len(args) == 1:
 		args[0] = c.roundDecimal(args[0])
+	case function == "substring" && len(args) == 2 && args[1].kind == schema.String:
+		function = "regexp_extract"
+	case function == "regexp_replace" && len(args) == 4:
+		return c.replaceWithFlags(n.span, args[:3], args[3])
 	}
 	return c.resolve(n.span, function, args)
+}
+
+// replaceWithFlags checks regexp_replace with a fourth argument, which no function of a plan can have.
+func (c *checker) replaceWithFlags(at span, args []*expr, flags *expr) *expr {
+	letters := flags.value.Text()
+	if flags.value.Kind() != schema.String || strings.Trim(letters, "gi") != "" {
+		return c.reject(flags.span, "the flags are constant text: g for all matches, i to ignore case", "")
+	}
+	if strings.Contains(letters, "i") {
+		args[1] = c.resolve(args[1].span, "||", []*expr{c.literal(at, engine.String("(?i)")), args[1]})
+	}
+	if strings.Contains(letters, "g") {
+		return c.resolve(at, "regexp_replace_all", args)
+	}
+	return c.resolve(at, "regexp_replace", args)
 }
 
 func (c *checker) callable() []string {

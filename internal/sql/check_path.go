@@ -88,6 +88,9 @@ func (c *checker) column(n *node) *expr {
 }
 
 func (c *checker) columnHint(n name) string {
+	if c.trying {
+		return ""
+	}
 	if hint := c.ruledOutHint(n.text); hint != "" {
 		return hint
 	}

@@ -10,7 +10,7 @@ import (
 // emit writes e for the plan, with each argument written by emitArg.
 func (p *planner) emit(e *expr, emitArg func(*expr) *scrubv1.Expr) *scrubv1.Expr {
 	out := &scrubv1.Expr{Op: e.op, Kind: e.kind, Function: e.function}
-	if p.size += nodeBytes + len(e.value.Text()); p.size > maxPlanBytes {
+	if p.size += e.weight; p.size > maxPlanBytes {
 		p.tooLarge(e.span)
 	}
 	if p.failed() {
@@ -37,6 +37,7 @@ func (p *planner) overEvent(e *expr) *scrubv1.Expr {
 	case e.op == opWindowEdge:
 		p.fail(e.span, e.function+" is known only after grouping", "add an aggregate, or use _time")
 	case e.op == opInput:
+		p.size += e.weight
 		if _, ok := p.inputs[e.id]; !ok {
 			p.inputs[e.id] = len(p.inputs)
 			p.plan.Inputs = append(p.plan.Inputs, &scrubv1.Input{Path: e.path, Kind: e.kind})

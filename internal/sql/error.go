@@ -43,6 +43,8 @@ func (s span) to(last span) span { return span{s.start, max(s.start, last.end)} 
 type report struct {
 	text string
 	err  *Error
+	// trying is set while errors are going to be forgotten, so that they cost little.
+	trying bool
 }
 
 func (r *report) failed() bool { return r.err != nil }
@@ -56,7 +58,11 @@ func (r *report) result() error {
 
 // fail records an error, unless there is one already.
 func (r *report) fail(at span, message, hint string) {
-	if r.err == nil {
+	switch {
+	case r.failed():
+	case r.trying:
+		r.err = &Error{}
+	default:
 		r.err = locate(r.text, at)
 		r.err.Message, r.err.Hint = printable(message), printable(hint)
 	}
@@ -67,9 +73,10 @@ func (r *report) succeeds(try func()) bool {
 	if r.failed() {
 		return false
 	}
+	r.trying = true
 	try()
 	ok := !r.failed()
-	r.err = nil
+	r.err, r.trying = nil, false
 	return ok
 }
 

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/scrub/scrub/internal/engine"
 	"github.com/scrub/scrub/internal/schema"
@@ -51,8 +52,9 @@ type expr struct {
 	untyped bool
 
 	// id is the same for expressions that compute the same thing in the same way.
-	id          int
-	size, depth int
+	id int
+	// size estimates the bytes that a host needs for the expression, and weight is the root's part.
+	size, weight, depth int
 	// grouped is set if the expression holds an aggregate or a window's edge.
 	grouped bool
 }
@@ -65,7 +67,9 @@ type aggregate struct {
 
 // intern finishes a new expression.
 func (c *checker) intern(e *expr) *expr {
-	e.size, e.depth = nodeBytes+len(e.value.Text()), 1
+	c.spend(e.span, len(e.value.Text()))
+	e.weight += nodeBytes + len(e.value.Text())
+	e.size, e.depth = e.weight, 1
 	e.grouped = e.op == opAggregate || e.op == opWindowEdge
 	key := fmt.Appendf(nil, "%d %d %q %q %#v", e.op, e.kind, e.function, e.path, e.value)
 	for _, arg := range e.args {
@@ -91,6 +95,13 @@ func (e *expr) identity() int {
 		return 0
 	}
 	return e.id
+}
+
+// spend bounds the work of checking.
+func (c *checker) spend(at span, bytes int) {
+	if c.spent += bytes; c.spent > 8*maxPlanBytes {
+		c.tooLarge(at)
+	}
 }
 
 func (c *checker) tooLarge(at span) {
@@ -123,23 +134,25 @@ func (c *checker) invoke(at span, function string, kind schema.Kind, args ...*ex
 	if c.failed() {
 		return c.null(at)
 	}
-	if err := engine.CheckCall(function, constants); err != nil {
+	weight, err := engine.CheckCall(function, constants)
+	if err != nil {
 		return c.reject(at, err.Error(), "")
 	}
-	return c.fold(c.intern(&expr{span: at, op: opCall, function: function, kind: kind, args: args}))
+	c.spend(at, weight)
+	return c.fold(c.intern(&expr{span: at, op: opCall, function: function, kind: kind, args: args, weight: weight}))
 }
 
 // fold computes an expression whose arguments are all literals.
 func (c *checker) fold(e *expr) *expr {
+	if e.op == opLiteral || slices.ContainsFunc(e.args, func(arg *expr) bool { return arg.op != opLiteral }) {
+		return e
+	}
+	if c.spend(e.span, e.size); c.failed() {
+		return c.null(e.span)
+	}
 	args := make([]*scrubv1.Expr, len(e.args))
 	for i, arg := range e.args {
-		if arg.op != opLiteral {
-			return e
-		}
 		args[i] = &scrubv1.Expr{Op: opLiteral, Kind: arg.kind, Literal: arg.value.Proto()}
-	}
-	if c.failed() {
-		return c.null(e.span)
 	}
 	compiled, err := engine.NewExpr(&scrubv1.Expr{Op: e.op, Kind: e.kind, Function: e.function, Args: args})
 	if err != nil {
@@ -148,9 +161,6 @@ func (c *checker) fold(e *expr) *expr {
 	v := compiled.Eval(nil)
 	if v.Failed() {
 		return c.reject(e.span, v.Text(), "")
-	}
-	if c.folded += len(v.Text()); c.folded > 4*maxPlanBytes {
-		c.tooLarge(e.span)
 	}
 	return c.intern(&expr{span: e.span, op: opLiteral, kind: e.kind, value: v})
 }

@@ -90,6 +90,8 @@ type chooser struct {
 	inputs []*scrubv1.Input
 	// terms are the conditions that were kept.
 	terms []*expr
+	// probes are expressions of a host. Hosts on which they all agree are chosen alike.
+	probes []*engine.Expr
 }
 
 func newChooser(text string, s scope, where *node) *chooser {
@@ -104,7 +106,36 @@ func newChooser(text string, s scope, where *node) *chooser {
 		return &chooser{}
 	}
 	ch.filter, ch.inputs = filter, p.plan.GetInputs()
+	if ch.addProbes(filter) {
+		ch.addProbe(filter)
+	}
 	return ch
+}
+
+// addProbes reports whether e depends on the host alone. If not, it adds the largest parts that do.
+func (ch *chooser) addProbes(e *scrubv1.Expr) bool {
+	if e.GetOp() == opInput {
+		return isHostColumn(ch.inputs[e.GetInput()].GetPath())
+	}
+	parts := slices.DeleteFunc(slices.Clone(e.GetArgs()), func(arg *scrubv1.Expr) bool { return !ch.addProbes(arg) })
+	if len(parts) == len(e.GetArgs()) {
+		return true
+	}
+	for _, part := range parts {
+		ch.addProbe(part)
+	}
+	return false
+}
+
+func (ch *chooser) addProbe(e *scrubv1.Expr) {
+	if probe, err := engine.NewExpr(e); err == nil && e.GetOp() != opLiteral {
+		ch.probes = append(ch.probes, probe)
+	}
+}
+
+func isHostColumn(path []string) bool {
+	_, known := engine.HostColumn(path, nil)
+	return known
 }
 
 // outline keeps the logic of n and the conditions that c can check. The others become unknown inputs.
@@ -145,12 +176,17 @@ func (ch *chooser) admits(host *scrubv1.HostInfo, variant *scrubv1.Variant) bool
 
 // likeness is the same for hosts that the conditions cannot tell apart.
 func (ch *chooser) likeness(host *scrubv1.HostInfo) string {
+	if host == nil || len(ch.probes) == 0 {
+		return ""
+	}
+	row := make([]engine.Value, len(ch.inputs))
+	for i, input := range ch.inputs {
+		row[i], _ = engine.HostColumn(input.GetPath(), host)
+	}
 	var key []byte
-	for _, input := range ch.inputs {
-		if v, _ := hostValue(input.GetPath(), host); !v.IsNull() {
-			key = strconv.AppendQuote(key, v.Text())
-		}
-		key = append(key, ',')
+	for _, probe := range ch.probes {
+		v := probe.Eval(row)
+		key = strconv.AppendQuote(append(key, byte(v.Kind())), engine.Cast(v, schema.String).Text())
 	}
 	return string(key)
 }
@@ -196,77 +232,4 @@ func (ch *chooser) choose(stream string, fleet []schema.Host) (builds []*build, 
 		}
 	}
 	return builds, running
-}
-
-// explain fails a query whose conditions choose none of hosts, at the one most likely to be wrong.
-func (ch *chooser) explain(r *report, stream string, hosts []*scrubv1.HostInfo) {
-	var at span
-	var hint string
-	for _, term := range ch.terms {
-		path, wanted := hostCondition(term)
-		if path == nil {
-			continue
-		}
-		values := hostValues(path, hosts)
-		absent := slices.IndexFunc(wanted, func(e *expr) bool { return !slices.Contains(values, quote(e.value.Text())) })
-		column := strings.Join(path, ".")
-		if len(values) == 0 {
-			at, hint = term.span, labelHint(path[len(path)-1], hosts)
-			break
-		}
-		if absent >= 0 {
-			at, hint = wanted[absent].span, "the values of "+column+" are "+list(values)
-			if best := nearest(wanted[absent].value.Text(), unquoted(path, hosts)); best != "" {
-				hint = didYouMean(quote(best))
-			}
-			break
-		}
-		if hint == "" {
-			at, hint = term.span, "the values of "+column+" are "+list(values)
-		}
-	}
-	r.fail(at, fmt.Sprintf("WHERE chooses none of the hosts that have %s (there are %d)", stream, len(hosts)), hint)
-}
-
-// hostCondition finds the first host column in e and, if e asks that it equal constants, those.
-func hostCondition(e *expr) (path []string, wanted []*expr) {
-	if e.op == opInput {
-		if _, known := hostValue(e.path, &scrubv1.HostInfo{}); known {
-			return e.path, nil
-		}
-	}
-	for _, arg := range e.args {
-		if arg.op == opLiteral && (e.op == opEqual || e.op == opIn) {
-			wanted = append(wanted, arg)
-		} else if path == nil {
-			path, _ = hostCondition(arg)
-		}
-	}
-	return path, wanted
-}
-
-func unquoted(path []string, hosts []*scrubv1.HostInfo) (values []string) {
-	for _, h := range hosts {
-		if v, _ := hostValue(path, h); !v.IsNull() {
-			values = append(values, v.Text())
-		}
-	}
-	slices.Sort(values)
-	return slices.Compact(values)
-}
-
-func hostValues(path []string, hosts []*scrubv1.HostInfo) []string {
-	values := unquoted(path, hosts)
-	for i, v := range values {
-		values[i] = quote(v)
-	}
-	return values
-}
-
-func labelHint(label string, hosts []*scrubv1.HostInfo) string {
-	known := map[string]string{}
-	for _, h := range hosts {
-		maps.Copy(known, h.GetLabels())
-	}
-	return strings.TrimSuffix("none has the label "+shorten(label)+"; "+suggest(label, "labels", slices.Collect(maps.Keys(known))), "; ")
 }

@@ -60,8 +60,9 @@ func (c *checker) selectList(items []item) (outputs []output) {
 // defaultName is the last step of a path, or a function's name, or else the expression as written.
 func (c *checker) defaultName(n *node, e *expr) string {
 	for n.kind == castNode && n.args[0].kind != literalNode {
-		n = n.args[0]
-		e = c.check(n)
+		if n = n.args[0]; n.kind != castNode {
+			e = c.check(n)
+		}
 	}
 	switch {
 	case e.op == opWindowEdge:
@@ -105,6 +106,11 @@ func (c *checker) settleNames(outputs []output) {
 			o.name = fmt.Sprintf("%s_%d", o.long, n)
 		}
 		taken[o.name] = true
+	}
+	for _, o := range outputs {
+		if base, ok := strings.CutSuffix(o.name, "_ci95"); ok && taken[base] {
+			c.fail(o.at, fmt.Sprintf("results use the name %s when %s is an estimate", shorten(o.name), shorten(base)), "choose another name")
+		}
 	}
 }
 

@@ -210,7 +210,7 @@ func (p *parser) withUnit(amount string) string {
 
 func (p *parser) sample() sample {
 	t := p.peek(0)
-	if t.kind != numberToken {
+	if t.kind != numberToken || !p.number(t).IsNumber() {
 		p.unexpected("a share, such as 10% EVENTS")
 		return sample{}
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -31,7 +30,7 @@ func newPlanner(c *checker, limits Limits) *planner {
 
 // refuseUnsupported refuses the clauses that the grammar has and plans do not.
 func refuseUnsupported(r *report, q *query) {
-	for _, clause := range []string{"EXPLAIN", "JOIN", "EVERY", "SAMPLE", "INTO", "START IN"} {
+	for _, clause := range []string{"EXPLAIN", "JOIN", "EVERY", "INTO", "START IN"} {
 		if at, ok := q.clauses[strings.Fields(clause)[0]]; ok {
 			r.fail(at, clause+" is not supported yet", "")
 		}
@@ -58,6 +57,7 @@ func (p *planner) query(q *query) *scrubv1.Plan {
 	}
 	p.plan.Limit = q.limit
 	p.times(q)
+	p.sampling(q.samples)
 	return p.plan
 }
 
@@ -181,29 +181,4 @@ func (p *planner) sortExpr(n *node, outputs []output) *expr {
 		return o.expr
 	}
 	return p.afterGrouping(n)
-}
-
-func (p *planner) times(q *query) {
-	if life := q.lifetime; life != nil {
-		if life.length < p.limits.MinLifetime || life.length > p.limits.MaxLifetime {
-			p.fail(life.span, fmt.Sprintf("a query runs for %s to %s", brief(p.limits.MinLifetime), brief(p.limits.MaxLifetime)), "")
-		}
-		p.plan.Lifetime = durationpb.New(life.length)
-	}
-	switch w := q.window; {
-	case w == nil:
-	case p.plan.Grouping == nil && q.orderBy == nil:
-		p.fail(q.clauses["WINDOW"], "WINDOW needs an aggregate or ORDER BY", "without WINDOW, rows stream as they come")
-	case w.length < p.limits.MinWindow:
-		p.fail(w.span, "a window is at least "+brief(p.limits.MinWindow), "")
-	case w.length%time.Millisecond != 0:
-		p.fail(w.span, "a window is a whole number of milliseconds", "")
-	default:
-		p.plan.Window = durationpb.New(w.length)
-	}
-}
-
-// brief writes a duration as a query would: 24h, not 24h0m0s.
-func brief(d time.Duration) string {
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }

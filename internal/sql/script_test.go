@@ -3,7 +3,6 @@ package sql_test
 import (
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,8 +16,6 @@ import (
 	"github.com/scrub/scrub/internal/sql"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
-
-var postgres = flag.String("postgres", "", "check the expected values in testdata/*.expr against the PostgreSQL at this `URL`, through psql")
 
 // A script is blocks with blank lines between them. Lines that begin with # are comments.
 //
