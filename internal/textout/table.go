@@ -4,6 +4,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/clipperhouse/displaywidth"
 )
 
 const (
@@ -118,7 +120,7 @@ func (t *Table) line(cells []string, widths []int) string {
 	var b strings.Builder
 	for i, cell := range cells {
 		if t.MaxWidth > 0 {
-			cell = Truncate(cell, widths[i])
+			cell = elide(cell, widths[i])
 		}
 		pad := strings.Repeat(" ", max(0, widths[i]-Width(cell)))
 		if t.Columns[i].Number {
@@ -128,4 +130,22 @@ func (t *Table) line(cells []string, widths []int) string {
 		}
 	}
 	return strings.TrimRight(b.String(), " ")
+}
+
+// elide cuts the middle out of a cell that is too wide. It keeps more of the
+// end, which is where methods, paths and host names differ.
+func elide(cell string, width int) string {
+	if Width(cell) <= width {
+		return cell
+	}
+	head := Truncate(cell, width/3+1)
+	var graphemes []string
+	for g := displaywidth.StringGraphemes(cell); g.Next(); {
+		graphemes = append(graphemes, g.Value())
+	}
+	start := len(graphemes)
+	for room := width - Width(head); start > 0 && Width(graphemes[start-1]) <= room; start-- {
+		room -= Width(graphemes[start-1])
+	}
+	return head + strings.Join(graphemes[start:], "")
 }

@@ -54,7 +54,7 @@ func TestTable(t *testing.T) {
 		27: {
 			"city                n  note",
 			`東京                5  a\nb`,
-			"Rio de J…  1234567890",
+			"Rio…neiro  1234567890",
 		},
 	} {
 		table.MaxWidth = width

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"time"
+	"unicode/utf8"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -28,6 +29,9 @@ type Watcher interface {
 // Start creates a query. Ctrl-C does not cut the call short, since a query
 // whose id never arrived could not be cancelled.
 func (c *Client) Start(ctx context.Context, sql string) (*scrubv1.Query, error) {
+	if !utf8.ValidString(sql) {
+		return nil, errors.New("the query is not UTF-8 text")
+	}
 	resp, err := c.CreateQuery(context.WithoutCancel(ctx), &scrubv1.CreateQueryRequest{Sql: sql})
 	return resp.GetQuery(), err
 }

@@ -24,11 +24,17 @@ type footer struct {
 	shown bool
 }
 
-const eraseDown = "\r\x1b[J"
+// eraseDown clears the cursor's line and those below. It takes two steps since
+// clearing from the top left corner makes some terminals save the screen to scrollback.
+const eraseDown = "\r\x1b[K\x1b[B\x1b[J\x1b[A"
 
 // draw replaces the footer. The lines must fit the terminal.
 func (f *footer) draw(lines []string) {
-	_, _ = fmt.Fprintf(f.out, "%s\n%s\r\x1b[%dA", eraseDown, strings.Join(lines, "\n"), len(lines))
+	erase := ""
+	if f.shown {
+		erase = eraseDown
+	}
+	_, _ = fmt.Fprintf(f.out, "%s\n%s\r\x1b[%dA", erase, strings.Join(lines, "\n"), len(lines))
 	f.shown = true
 }
 

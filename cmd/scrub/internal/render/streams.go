@@ -49,8 +49,12 @@ func Columns(streams []*scrubv1.FleetStream) *Listing {
 
 	// Columns that only some methods have follow the others, with their relatives.
 	slices.SortStableFunc(set.columns, func(a, b *column) int { return strings.Compare(a.sortKey(), b.sortKey()) })
+	methods := len(sortedSet(set.methods))
 	for _, c := range set.columns {
 		only := sortedSet(c.methods)
+		if len(only) == methods {
+			only = nil
+		}
 		if have := sortedSet(c.services); len(only) == 0 && len(have) < len(services) {
 			only = have
 		}
@@ -85,6 +89,7 @@ type origin struct {
 type columnSet struct {
 	columns []*column
 	byKey   map[columnKey]*column
+	methods []string
 }
 
 func (s *columnSet) addSchema(stream *scrubv1.FleetStream) {
@@ -92,6 +97,7 @@ func (s *columnSet) addSchema(stream *scrubv1.FleetStream) {
 	s.addFields(from, "", stream.GetSchema().GetColumns(), nil)
 	for _, variant := range stream.GetSchema().GetVariants() {
 		from.method = path.Base(variant.GetMethod())
+		s.methods = append(s.methods, from.method)
 		s.addFields(from, "", variant.GetColumns(), nil)
 	}
 }

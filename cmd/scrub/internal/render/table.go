@@ -15,8 +15,8 @@ import (
 // printed in parts, so that its columns seldom have to move.
 const roomForNumbers = 7
 
-// A tableWriter prints results as parts of one table, for people. It repeats
-// the heading when the columns have had to move.
+// A tableWriter prints results as parts of one table, for people. On a terminal
+// it repeats the heading when the columns have had to move.
 type tableWriter struct {
 	layout
 	out     Output
@@ -51,7 +51,7 @@ func (w *tableWriter) write(r *scrubv1.Result) error {
 	}
 	width, _ := w.out.Size()
 	lines := w.lines(r, r.GetRows(), width)
-	if lines[0] == w.heading {
+	if lines[0] == w.heading || w.heading != "" && width == 0 {
 		lines = lines[1:]
 	} else if w.heading = lines[0]; width > 0 {
 		lines[0] = styled(bold, lines[0])

@@ -142,9 +142,9 @@ func TestFooterFitsTheTerminal(t *testing.T) {
 	feed(t, v, total, `progress {hosts: 7 hosts_reporting: 6 time_left {seconds: 90}}`)
 	screen.Reset()
 	feed(t, v, result("RUNNING", row(strings.Repeat("x", 50), "1")+row("b", "22")+row("c", "3")+row("d", "4")))
-	want := "\r\x1b[J\n" +
+	want := "\r\x1b[K\x1b[B\x1b[J\x1b[A\n" +
 		"\x1b[1mk                               n\x1b[m\n" +
-		"xxxxxxxxxxxxxxxxxxxxxxxxxxxx…   1\n" +
+		"xxxxxxxxx…xxxxxxxxxxxxxxxxxxx   1\n" +
 		"b                              22\n" +
 		"… and 2 more rows\n" +
 		"\x1b[2m1m30s left · 6/7 hosts reporting ·…\x1b[m\r\x1b[5A"
@@ -225,6 +225,7 @@ func FuzzJSON(f *testing.F) {
 func TestColumnsOfARecursiveSchema(t *testing.T) {
 	fleet := &scrubv1.FleetStream{}
 	if err := prototext.Unmarshal([]byte(`services: "a" schema {
+		variants {method: "/p.S/Put"}
 		variants {method: "/p.S/Get" columns {name: "request" type {kind: KIND_STRUCT}}}
 		structs {
 			fields {name: "password" secret: true type {kind: KIND_STRING}}

@@ -112,7 +112,9 @@ func (f storefront) buy(ctx context.Context, r *rand.Rand, user *shopv1.User) {
 	for range 1 + r.IntN(2) {
 		items = append(items, &shopv1.Item{Sku: pick(r, products).sku, Quantity: 1 + r.Int32N(2)})
 	}
-	_, _ = f.checkout.GetQuote(ctx, &shopv1.GetQuoteRequest{User: user, Items: items})
+	if r.IntN(3) > 0 {
+		_, _ = f.checkout.GetQuote(ctx, &shopv1.GetQuoteRequest{User: user, Items: items})
+	}
 	_, _ = f.payments.ListOptions(ctx, &shopv1.ListOptionsRequest{Country: user.GetCountry()})
 	card := &shopv1.Card{CardNumber: "4242424242424242", Holder: "Holder of " + user.GetId(), Brand: "visa"}
 	if r.IntN(40) == 0 {
