@@ -2,6 +2,7 @@ package logs
 
 import (
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"net"
@@ -108,7 +109,7 @@ func callEachKind(t *testing.T, client testpb.TestServiceClient) {
 	check(t, err)
 	check(t, both.CloseSend())
 	for _, receive := range []func() (*testpb.StreamingOutputCallResponse, error){down.Recv, both.Recv} {
-		for _, err := receive(); err != io.EOF; _, err = receive() {
+		for _, err := receive(); !errors.Is(err, io.EOF); _, err = receive() {
 			check(t, err)
 		}
 	}

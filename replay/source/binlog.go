@@ -80,7 +80,7 @@ func readBinaryLog(ctx context.Context, r *bufio.Reader, out *entries) error {
 	for {
 		out.at.Line++
 		size, err := entrySize(r, fixedWidth)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err == nil && size > maxBinaryEntry {
 			return fmt.Errorf("not a gRPC binary log from here on: an entry claims %d bytes", size)
@@ -93,7 +93,7 @@ func readBinaryLog(ctx context.Context, r *bufio.Reader, out *entries) error {
 		if err == nil {
 			_, err = r.Discard(int(size) - len(buf))
 		}
-		if err == io.EOF || errors.Is(err, io.ErrUnexpectedEOF) { // a running process has not flushed it all
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) { // a running process has not flushed it all
 			out.sink.Skip(request.Truncated, out.at)
 			return nil
 		} else if err != nil {

@@ -78,11 +78,11 @@ func (f *file) detect(forced *format) error {
 	for _, size := range headSizes {
 		f.head = f.fill(slices.Grow(f.head, max(size-len(f.head), 0)))
 		f.head = bytes.TrimPrefix(f.head, []byte(byteOrderMark))
-		if f.err == io.EOF && len(bytes.TrimSpace(f.head)) == 0 {
+		if errors.Is(f.err, io.EOF) && len(bytes.TrimSpace(f.head)) == 0 {
 			return errEmpty
 		}
 		if f.format = forced; forced == nil {
-			f.format = detectFormat(f.head, f.err == io.EOF)
+			f.format = detectFormat(f.head, errors.Is(f.err, io.EOF))
 		}
 		if f.format != nil || f.err != nil {
 			break
@@ -90,7 +90,7 @@ func (f *file) detect(forced *format) error {
 	}
 	text := bytes.TrimSpace(f.head)
 	switch {
-	case f.format == nil && f.err != nil && f.err != io.EOF:
+	case f.format == nil && f.err != nil && !errors.Is(f.err, io.EOF):
 		return describeDamage(f.err)
 	case (f.format == nil || f.format.parseLine != nil) && !bytes.Contains(text, []byte("\n")) && bytes.Contains(text, []byte("\r")):
 		return errors.New("its lines end in a bare carriage return: save it with LF or CRLF line ends")

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httputil"
@@ -50,7 +51,7 @@ func readGor(_ context.Context, r *bufio.Reader, out *entries) error {
 		if record.message != "" {
 			pairGorRecord(&calls, record, out)
 		}
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
@@ -78,7 +79,7 @@ func nextGorRecord(r *bufio.Reader, at *request.Origin) (*gorRecord, error) {
 		case !record.oversize:
 			text = append(text, line...)
 		}
-		if err != nil && err != bufio.ErrBufferFull {
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			record.message = string(text)
 			return record, err
 		}

@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -72,7 +73,7 @@ func (f *lineFile) next(ctx context.Context, r *lineReader) (chunk, bool) {
 	c := chunk{text: buf[:end], line: f.line, columns: f.columns}
 	rest := buf[end:]
 	switch err := f.input.err; {
-	case err == io.EOF:
+	case errors.Is(err, io.EOF):
 		c.text, f.done = buf, true
 	case err != nil && ctx.Err() != nil:
 		f.done = true

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -114,7 +115,7 @@ type fileSet struct {
 }
 
 func (s *fileSet) ask(stream grpc.ClientStream, question *reflectionpb.ServerReflectionRequest) error {
-	if err := stream.SendMsg(question); err != nil && err != io.EOF { // on EOF, RecvMsg has the status
+	if err := stream.SendMsg(question); err != nil && !errors.Is(err, io.EOF) { // on EOF, RecvMsg has the status
 		return err
 	}
 	var reply reflectionpb.ServerReflectionResponse
