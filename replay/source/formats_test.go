@@ -174,13 +174,13 @@ func TestCaddyTimeSpellings(t *testing.T) {
 }
 
 func TestCloudFrontFollowsEachHeader(t *testing.T) {
-	first := cloudFrontHeader + strings.Repeat(cloudFrontLine("/a", "-", "200", "Hit")+"\n", 3000)
-	second := "#Fields: timestamp sc-status cs-uri-stem cs-method\n" + strings.Repeat("1795689000\t404\t/b\tHEAD\n", 15000)
+	first := cloudFrontHeader + strings.Repeat(cloudFrontLine("/a", "-", "200", "Hit")+"\n", 10_000)
+	second := "#Fields: timestamp sc-status cs-uri-stem cs-method\n" + strings.Repeat("1795689000\t404\t/b\tHEAD\n", 50_000)
 	counts := make(map[string]int)
 	for _, line := range readText(t, first+second+first).summary() {
 		counts[line]++
 	}
-	equal(t, "records", counts, map[string]int{"GET https|www.example.com|/a 200": 6000, "HEAD ||/b 404": 15000})
+	equal(t, "records", counts, map[string]int{"GET https|www.example.com|/a 200": 20_000, "HEAD ||/b 404": 50_000})
 }
 
 func TestHAREntriesThatCannotBeReplayed(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -14,8 +15,8 @@ import (
 )
 
 // chunkSize is small enough for a chunk to stay in a core's cache from the
-// read to the end of parsing.
-const chunkSize = 128 << 10
+// read to the end of parsing, and large enough that readers seldom meet at the lock.
+const chunkSize = 512 << 10
 
 // lineFile cuts a file into chunks of whole lines, for any number of readers.
 type lineFile struct {
@@ -55,7 +56,7 @@ func newLineFile(f *file, mixed bool) *lineFile {
 
 // next reads a chunk into r's buffer. Once it reports false it never reads again.
 func (f *lineFile) next(ctx context.Context, r *lineReader) (chunk, bool) {
-	f.mu.Lock()
+	f.lock()
 	defer f.mu.Unlock()
 	if f.done = f.done || ctx.Err() != nil; f.done {
 		return chunk{}, false
@@ -90,6 +91,18 @@ func (f *lineFile) next(ctx context.Context, r *lineReader) (chunk, bool) {
 	f.line += int64(bytes.Count(c.text, []byte("\n")))
 	f.columns = lastColumns(c.text, f.columns)
 	return c, true
+}
+
+// lock tries for a while before it waits. A chunk of a plain file is read in
+// microseconds, and a thread that went to sleep takes far longer to run again.
+func (f *lineFile) lock() {
+	for range 200 {
+		if f.mu.TryLock() {
+			return
+		}
+		runtime.Gosched()
+	}
+	f.mu.Lock()
 }
 
 // skipLine reads past the next newline, and returns what was read after it.
