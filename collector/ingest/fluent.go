@@ -186,7 +186,7 @@ func (c *fluentConn) take(ctx context.Context, raw []byte) error {
 	if msgp.IsNil(raw) { // a heartbeat
 		return nil
 	}
-	m, err := parseMessage(raw)
+	m, err := parseMessage(raw, c.framer.last)
 	if err != nil {
 		return err
 	}

@@ -28,34 +28,35 @@ type message struct {
 	chunk   []byte // what to acknowledge with, as sent; nil if the sender does not ask
 }
 
-// parseMessage reads b, which is one whole MessagePack value.
-func parseMessage(b []byte) (m message, err error) {
-	fields, b, err := msgp.ReadArrayHeaderBytes(b)
+// parseMessage reads raw, a whole MessagePack array whose last element starts at last.
+func parseMessage(raw []byte, last int) (m message, err error) {
+	fields, b, err := msgp.ReadArrayHeaderBytes(raw)
 	if err != nil || fields < 2 {
 		return m, errNotForward
 	}
 	if m.tag, b, err = readText(b); err != nil {
 		return m, errNotForward
 	}
-	used := uint32(2)
-	switch msgp.NextType(b) {
-	case msgp.StrType, msgp.BinType:
-		m.entries, b, err = readText(b)
-	case msgp.ArrayType:
-		if m.entries, b, err = cutValue(b); err == nil {
-			_, m.entries, err = msgp.ReadArrayHeaderBytes(m.entries)
-		}
-	default:
-		m.entries, m.single, used = b, true, 3
-		for i := 0; i < 2 && fields > used && err == nil; i++ {
-			_, b, err = cutValue(b)
-		}
+	kind, required := msgp.NextType(b), uint32(2)
+	if m.single = kind != msgp.StrType && kind != msgp.BinType && kind != msgp.ArrayType; m.single {
+		required = 3
 	}
-	if err != nil || fields < used {
+	var option []byte
+	if fields == required+1 {
+		b, option = raw[len(raw)-len(b):last], raw[last:]
+	} else if fields != required {
 		return m, errNotForward
 	}
-	if fields > used && !msgp.IsNil(b) {
-		m.chunk, err = findChunk(b)
+	switch {
+	case m.single:
+		m.entries = b
+	case kind == msgp.ArrayType:
+		_, m.entries, err = msgp.ReadArrayHeaderBytes(b)
+	default:
+		m.entries, _, err = readText(b)
+	}
+	if err == nil && option != nil && !msgp.IsNil(option) {
+		m.chunk, err = findChunk(option)
 	}
 	return m, err
 }

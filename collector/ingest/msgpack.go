@@ -23,14 +23,18 @@ const maxDepth = 1000
 type framer struct {
 	pos     int
 	pending uint64 // values yet to come
+	last    int    // where the last element starts, if the value is an array
 }
 
 // scan returns the length of the value that b starts with, or 0 if b has only part of it.
 func (f *framer) scan(b []byte) (int, error) {
 	if f.pos == 0 {
-		f.pending = 1
+		f.pending, f.last = 1, 0
 	}
 	for ; f.pending > 0; f.pending-- {
+		if f.pending == 1 && f.last == 0 {
+			f.last = f.pos
+		}
 		rest, children, err := skipOne(b[f.pos:])
 		if err != nil {
 			if errors.Is(err, msgp.ErrShortBytes) {

@@ -184,9 +184,26 @@ func textField(name, value []byte) ([]byte, error) {
 	return nil, fmt.Errorf("%q must be a string, not %.32q", name, value)
 }
 
-// timeLayouts are the spellings that databases and dataframes export.
-var timeLayouts = []string{"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z07", "2006-01-02 15:04:05",
-	"2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05"}
+// appendRFC3339 respells a time as databases and dataframes export it: with a
+// space for the T, and with a short zone or, for UTC, none.
+func appendRFC3339(dst, text []byte) []byte {
+	const date, dateTime = len("2006-01-02"), len("2006-01-02 15:04:05")
+	if dst = append(dst, text...); len(dst) < dateTime {
+		return dst
+	}
+	if dst[date] == ' ' {
+		dst[date] = 'T'
+	}
+	switch zone := bytes.TrimLeft(text[dateTime:], ".0123456789"); len(zone) {
+	case 0:
+		return append(dst, 'Z')
+	case len("+01"):
+		return append(dst, ":00"...)
+	case len("+0100"):
+		return append(dst[:len(dst)-2], ':', zone[3], zone[4])
+	}
+	return dst
+}
 
 // maxUnix is the start of the year 10000. Milliseconds since 1978 exceed it.
 const maxUnix = 253402300800
@@ -196,14 +213,9 @@ func timeField(value []byte) (t time.Time, err error) {
 	case 'n':
 		return t, nil
 	case '"':
-		text := unquote(value)
-		if t.UnmarshalText(text) == nil {
+		var buf [40]byte
+		if t.UnmarshalText(appendRFC3339(buf[:0], unquote(value))) == nil {
 			return t, nil
-		}
-		for _, layout := range timeLayouts {
-			if t, err = time.Parse(layout, string(text)); err == nil {
-				return t, nil
-			}
 		}
 	default:
 		if f, err := strconv.ParseFloat(string(value), 64); err == nil && f >= 0 && f < maxUnix {

@@ -48,7 +48,8 @@ func FuzzLinesReadBack(f *testing.F) {
 
 func TestTimeSpellings(t *testing.T) {
 	want := time.Date(2026, 11, 26, 10, 30, 0, 5e8, time.UTC)
-	for _, text := range []string{`"2026-11-26T11:30:00.5+01:00"`, `"2026-11-26 10:30:00.5"`, `"2026-11-26 10:30:00.5+00"`, `1795689000.5`} {
+	for _, text := range []string{`"2026-11-26T11:30:00.5+01:00"`, `"2026-11-26 10:30:00.5"`, `"2026-11-26 10:30:00.5+00"`,
+		`"2026-11-26T16:00:00.500+0530"`, `1795689000.5`} {
 		var v View
 		if err := v.Parse([]byte(`{"Key":"a","time":` + text + `}`)); err != nil || !v.Time.Equal(want) {
 			t.Errorf("%s: got %v, %v", text, v.Time, err)
