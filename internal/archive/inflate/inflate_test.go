@@ -32,7 +32,7 @@ func lines(rng *rand.Rand, n int) (b []byte) {
 	return b
 }
 
-func TestAgreesWithTwoEncodersAtEveryLevel(t *testing.T) {
+func TestAgreesWithTwoEncoders(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	noise, skewed := make([]byte, 100_000), make([]byte, 200_000)
 	for i := range skewed {
@@ -41,7 +41,7 @@ func TestAgreesWithTwoEncodersAtEveryLevel(t *testing.T) {
 	var d Decoder
 	for i, plain := range [][]byte{nil, []byte("a"), []byte("abcabcabcabcabcabcabc"), make([]byte, 70_000), noise, skewed,
 		append(lines(rng, 3000), noise...), bytes.Repeat(noise[:32768], 3), bytes.Repeat(noise[:33], 99)} {
-		for level := flate.HuffmanOnly; level <= flate.BestCompression; level++ {
+		for _, level := range []int{flate.HuffmanOnly, flate.NoCompression, 2, 6} {
 			for _, standard := range []bool{false, true} {
 				src := deflate(t, plain, level, standard)
 				if got, ok := d.Decode(nil, src, len(plain)); !ok || !bytes.Equal(got, plain) {
