@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	// maxHeld bounds the results that wait for a later request to explain them.
-	maxHeld = 10_000
+	// maxHeld bounds the results, and their differences, that wait for a later
+	// request to explain them.
+	maxHeld = 50_000
 	// maxRefusals is how many requests of each protocol a server may turn away,
 	// having taken none, before the run gives up on it.
 	maxRefusals = 16
@@ -40,6 +41,7 @@ type run struct {
 	mu         sync.Mutex
 	builder    *report.Builder
 	held       []score.Result // oldest first
+	heldSize   int
 	uncompared int64
 	lag        time.Duration
 	failure    error
@@ -115,7 +117,9 @@ func (r *run) add(result *score.Result, lag time.Duration) {
 		r.settle(result)
 		return
 	}
-	if r.held = append(r.held, *result); len(r.held) > maxHeld {
+	r.held, r.heldSize = append(r.held, *result), r.heldSize+1+len(result.Diffs)
+	for r.heldSize > maxHeld {
+		r.heldSize -= 1 + len(r.held[0].Diffs)
 		r.settle(&r.held[0])
 		r.held[0] = score.Result{}
 		r.held = r.held[1:]

@@ -8,8 +8,14 @@ package diff
 
 import "fmt"
 
-// maxDepth bounds the walk. Below it, parts are compared by their bytes.
-const maxDepth = 100
+const (
+	// maxDepth bounds the walk. Below it, parts are compared by their bytes.
+	maxDepth = 100
+	// maxFields bounds what one comparison returns. One more Field, which no
+	// noise covers, stands for the rest.
+	maxFields  = 200
+	moreFields = "(more fields)"
+)
 
 // Kind is the way in which a field differs.
 type Kind uint8
@@ -148,13 +154,22 @@ func (w *walker) compare(was, now Value) {
 	case len(w.path.steps) >= maxDepth:
 		w.report(Changed, was, now)
 	case was.shape() == shapeObject:
-		w.compareObjects(was.members(), now.members())
+		w.compareMembers(membersToCompare(was, now))
 	default:
 		w.compareLists(was, now)
 	}
 }
 
-func (w *walker) compareObjects(was, now []member) {
+func membersToCompare(was, now Value) (_, _ []member) {
+	if a, ok := asMessage(was); ok {
+		if b, ok := asMessage(now); ok {
+			return unlikeMembers(&a, &b)
+		}
+	}
+	return was.members(), now.members()
+}
+
+func (w *walker) compareMembers(was, now []member) {
 	for len(was) > 0 && len(now) > 0 && was[0].name == now[0].name {
 		if !was[0].value.same(now[0].value) {
 			w.compareAt(was[0].step(), was[0].value, now[0].value)
@@ -201,6 +216,9 @@ func (w *walker) report(kind Kind, was, now Value) {
 		return
 	}
 	key := fieldKey{string(w.path.pattern()), kind}
+	if _, ok := w.index[key]; !ok && !w.learning && len(w.fields) >= maxFields {
+		key = fieldKey{moreFields, Changed}
+	}
 	if i, ok := w.index[key]; ok {
 		w.fields[i].Count++
 		return
@@ -210,7 +228,9 @@ func (w *walker) report(kind Kind, was, now Value) {
 	}
 	w.index[key] = len(w.fields)
 	f := Field{Pattern: key.pattern, Kind: kind, Count: 1}
-	if !w.learning {
+	if key.pattern == moreFields {
+		f.Path, f.Was, f.Now = moreFields, "…", "…"
+	} else if !w.learning {
 		f.Path = w.path.String()
 		f.Was, f.Now = w.showPair(was, now)
 	}

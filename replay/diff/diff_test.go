@@ -234,3 +234,20 @@ func FuzzProtobuf(f *testing.F) {
 		}
 	})
 }
+
+func TestManyDifferencesAreCutAndStillCount(t *testing.T) {
+	object := func(value int) Value {
+		members := map[string]int{}
+		for i := range 2 * maxNoise {
+			members[fmt.Sprint("key", i)] = value
+		}
+		data, _ := json.Marshal(members)
+		return HTTP(data)
+	}
+	var n Noise
+	fields := n.Compare(object(1), object(2))
+	n.Learn(object(1), object(3), VariesBaseline)
+	if len(fields) != maxFields+1 || len(n.Filter(fields)) != 1 {
+		t.Errorf("%d fields, of which %d are left", len(fields), len(n.Filter(fields)))
+	}
+}

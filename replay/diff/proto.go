@@ -80,8 +80,10 @@ func (r *record) consume(b []byte) (n int) {
 
 // split returns a message's records, by field number, and the bytes from the
 // first malformed one on.
-func split(b []byte) (records []record, rest []byte) {
-	records = make([]record, 0, 8)
+func split(b []byte) (records []record, rest []byte) { return splitInto(make([]record, 0, 8), b) }
+
+func splitInto(records []record, b []byte) (_ []record, rest []byte) {
+	sorted := true
 	for len(b) > 0 {
 		number, kind, n := protowire.ConsumeTag(b)
 		if n < 0 {
@@ -92,10 +94,22 @@ func split(b []byte) (records []record, rest []byte) {
 		if m < 0 {
 			break
 		}
+		sorted = sorted && (len(records) == 0 || records[len(records)-1].number <= number)
 		records, b = append(records, r), b[n+m:]
 	}
-	slices.SortStableFunc(records, func(a, b record) int { return cmp.Compare(a.number, b.number) })
+	if !sorted {
+		slices.SortStableFunc(records, func(a, b record) int { return cmp.Compare(a.number, b.number) })
+	}
 	return records, b
+}
+
+// cutField returns the leading records that have the given number, and the rest.
+func cutField(records []record, number protowire.Number) (field, rest []record) {
+	n := 0
+	for n < len(records) && records[n].number == number {
+		n++
+	}
+	return records[:n], records[n:]
 }
 
 // message is a protobuf message.
@@ -115,28 +129,71 @@ func (v *message) same(other Value) bool {
 	return ok && bytes.Equal(v.data, o.data)
 }
 
+func (v *message) isAny() bool {
+	return v.Message != nil && v.Message.FullName() == "google.protobuf.Any"
+}
+
 func (v *message) members() []member {
 	records, rest := split(v.data)
-	if len(rest) == 0 && v.Message != nil && v.Message.FullName() == "google.protobuf.Any" {
+	if len(rest) > 0 {
+		return append(v.membersOf(records), member{name: "#malformed", value: opaque(rest), hidden: true})
+	}
+	if v.isAny() {
 		return v.anyMembers(records)
 	}
+	return v.membersOf(records)
+}
+
+func (v *message) membersOf(records []record) []member {
 	members := make([]member, 0, len(records))
 	fields := make([]field, 0, len(records))
 	for len(records) > 0 {
-		n := 1
-		for n < len(records) && records[n].number == records[0].number {
-			n++
-		}
-		fields = append(fields, field{records: records[:n], desc: v.describe(records[:n]), files: v.Files})
+		var own []record
+		own, records = cutField(records, records[0].number)
+		fields = append(fields, field{records: own, desc: v.describe(own), files: v.Files})
 		if f := &fields[len(fields)-1]; !f.isDefault() {
 			members = append(members, f.member())
 		}
-		records = records[n:]
-	}
-	if len(rest) > 0 {
-		members = append(members, member{name: "#malformed", value: opaque(rest), hidden: true})
 	}
 	return members
+}
+
+// unlikeMembers is members for two messages, without the fields that have the
+// same bytes in both. In an answer with a little noise, that is nearly all.
+func unlikeMembers(a, b *message) (inA, inB []member) {
+	var roomA, roomB [24]record
+	restA, badA := splitInto(roomA[:0], a.data)
+	restB, badB := splitInto(roomB[:0], b.data)
+	if len(badA)+len(badB) > 0 || a.isAny() {
+		return a.members(), b.members()
+	}
+	var unlikeA, unlikeB []record
+	for len(restA) > 0 && len(restB) > 0 {
+		var x, y []record
+		number := min(restA[0].number, restB[0].number)
+		x, restA = cutField(restA, number)
+		y, restB = cutField(restB, number)
+		if !slices.EqualFunc(x, y, record.equal) {
+			unlikeA, unlikeB = append(unlikeA, x...), append(unlikeB, y...)
+		}
+	}
+	return a.membersOf(append(unlikeA, restA...)), b.membersOf(append(unlikeB, restB...))
+}
+
+// asMessage returns the protobuf message that an object is, if it is one.
+func asMessage(v Value) (m message, ok bool) {
+	switch v := v.(type) {
+	case *message:
+		return *v, true
+	case *field:
+		if v.desc == nil {
+			return message{data: v.merged()}, true
+		}
+		if !v.desc.IsMap() {
+			return message{v.merged(), Type{v.desc.Message(), v.files}}, true
+		}
+	}
+	return message{}, false
 }
 
 // describe returns the descriptor of the field that records belong to, or nil

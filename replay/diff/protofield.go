@@ -171,15 +171,13 @@ func (f *field) merged() []byte {
 }
 
 func (f *field) members() []member {
-	switch {
-	case f.shape() != shapeObject:
+	if f.shape() != shapeObject {
 		return nil
-	case f.desc == nil:
-		return (&message{f.merged(), Type{}}).members()
-	case f.desc.IsMap():
-		return f.entries()
 	}
-	return (&message{f.merged(), Type{f.desc.Message(), f.files}}).members()
+	if m, ok := asMessage(f); ok {
+		return m.members()
+	}
+	return f.entries()
 }
 
 // entries lists a map's entries by key, since their order means nothing.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -58,7 +59,15 @@ func (r *Report) WriteText(w io.Writer, width int) error {
 		}
 	}
 	l.addIgnored(r.Endpoints)
+	if r.Baseline == "" && slices.ContainsFunc(shown, (*Endpoint).hasDiffs) {
+		l.addf("")
+		l.addf("If a field differs by nature, as a timestamp does, --baseline learns that and --ignore says it.")
+	}
 	return l.writeTo(w)
+}
+
+func (e *Endpoint) hasDiffs() bool {
+	return slices.ContainsFunc(e.Problems, func(p *Problem) bool { return len(p.Examples[0].Diffs) > 0 })
 }
 
 func (l *lines) addProblems(e *Endpoint, problems, examples, diffs int) {
@@ -157,6 +166,9 @@ func (r *Report) Outcome() string {
 	text := fmt.Sprintf("Sent %s to %s in %.1fs: %s. Score %s.", count(r.Sent, "request"), r.Target, r.Seconds, r.verdictsText(), scoreText(r.Score))
 	if r.LagMillis != nil {
 		text += fmt.Sprintf(" It ran at most %s ms behind the schedule.", millisText(*r.LagMillis))
+		if *r.LagMillis > 1000 {
+			text += " A higher --concurrency may keep up."
+		}
 	}
 	return text
 }
