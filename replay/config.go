@@ -23,7 +23,7 @@ const (
 	MaxConcurrency = 10_000
 	// DefaultRate is the requests a second that a server on another machine gets.
 	DefaultRate = 100
-	// Unlimited, as a Rate, lifts the default.
+	// Unlimited is the Rate that lifts the default.
 	Unlimited = math.MaxFloat64
 )
 

@@ -17,6 +17,7 @@ import (
 	"github.com/scrub/scrub/internal/timerange"
 	"github.com/scrub/scrub/replay/capture"
 	"github.com/scrub/scrub/replay/collapse"
+	"github.com/scrub/scrub/replay/mask"
 	"github.com/scrub/scrub/replay/read"
 	"github.com/scrub/scrub/replay/report"
 	"github.com/scrub/scrub/replay/request"
@@ -70,7 +71,7 @@ func Run(ctx context.Context, config Config) (*report.Report, error) {
 	summary := newReport(input)
 	switch {
 	case err != nil:
-		return summary, err
+		return summary, masked(err)
 	case input.Table.Len() == 0:
 		return summary, p.nothingToSend(&input.Tally)
 	case p.DryRun:
@@ -104,6 +105,14 @@ func (p *plan) read(ctx context.Context, target *server) (*read.Result, error) {
 	}, from)
 }
 
+// masked hides the secrets in an error of reading, which may quote a line.
+func masked(err error) error {
+	if text := mask.Text(err.Error()); text != err.Error() {
+		return errors.New(text)
+	}
+	return err
+}
+
 // maxDamaged is how many damaged files a report names.
 const maxDamaged = 20
 
@@ -118,7 +127,7 @@ func newReport(input *read.Result) *report.Report {
 			r.Incomplete = append(r.Incomplete, fmt.Sprintf("and %d more damaged files", len(input.Tally.Damaged)-i))
 			break
 		}
-		r.Incomplete = append(r.Incomplete, fmt.Sprintf("damaged input at %s: %v", d.At, d.Err))
+		r.Incomplete = append(r.Incomplete, fmt.Sprintf("damaged input at %s: %v", d.At, masked(d.Err)))
 	}
 	return r
 }

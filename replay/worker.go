@@ -124,7 +124,8 @@ func (w *worker) againstBaseline(ctx context.Context, r *score.Result) {
 	case success:
 		r.Uncompared = oldErr != nil || old.Status == now.Status
 	}
-	if !(likeForLike && len(r.Diffs) > 0) && !(borrowed && r.Err == nil && old.Status != now.Status) {
+	bodiesDisagree, statusesDisagree := likeForLike && len(r.Diffs) > 0, borrowed && r.Err == nil && old.Status != now.Status
+	if !bodiesDisagree && !statusesDisagree {
 		return
 	}
 

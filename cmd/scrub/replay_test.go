@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"encoding/xml"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -200,6 +199,12 @@ func TestReplayShowsNoSecret(t *testing.T) {
 	}
 }
 
+func TestReplayMasksALineThatItQuotes(t *testing.T) {
+	if r := runReplay(t.Context(), t, "fetched /a?token=hunter\n", "-", "--dry-run"); !strings.Contains(r.stderr, "token=REDACTED") || strings.Contains(r.summary, "hunter") {
+		t.Errorf("got %+v", r)
+	}
+}
+
 func TestHostileTextStaysTextInAReplay(t *testing.T) {
 	const hostile = "<script>alert(1)</script>\"'><img/src=x>]]>\x1b[2J\u009b\u202e\r\n"
 	quoted, _ := json.Marshal(hostile)
@@ -242,7 +247,7 @@ func TestHostileTextStaysTextInAReplay(t *testing.T) {
 // checkInertPage holds that a page runs and loads nothing, and shows text.
 func checkInertPage(t *testing.T, page, text string) {
 	shown := false
-	for tokens := html.NewTokenizer(strings.NewReader(page)); tokens.Next() != html.ErrorToken || tokens.Err() != io.EOF; {
+	for tokens := html.NewTokenizer(strings.NewReader(page)); tokens.Next() != html.ErrorToken; {
 		token := tokens.Token()
 		shown = shown || token.Type == html.TextToken && strings.Contains(token.Data, text)
 		if token.Type != html.TextToken && (token.Data == "script" || token.Data == "img" || token.Data == "link") {

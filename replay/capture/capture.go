@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/scrub/scrub/internal/archive"
+	"github.com/scrub/scrub/internal/bind/raw"
 	"github.com/scrub/scrub/internal/event"
 	"github.com/scrub/scrub/internal/timerange"
 	"github.com/scrub/scrub/replay/request"
@@ -79,7 +80,7 @@ func (s *Source) visit(d *decoder, r *archive.Record, sink request.Sink) {
 	case kind != "grpc" && kind != "http", dot < len("capture."), !s.times.Contains(r.Time):
 	default:
 		d.reset(r.Time, at, r.Service, r.Key[len("capture."):dot])
-		if why := d.decode(string(r.Data)); why != nil {
+		if why := d.decode(raw.String(r.Data)); why != nil {
 			sink.Skip(*why, at)
 		} else {
 			sink.Add(&d.record)

@@ -47,7 +47,8 @@ func reuse(old string, b []byte) string {
 	return string(b)
 }
 
-// decode fills the record from well-formed JSON, or says why there is none.
+// decode fills the record from well-formed JSON, or says why there is none. The
+// record shares the memory of data, and nothing else keeps any.
 func (d *decoder) decode(data string) *request.Reason {
 	r := &d.record
 	unanswered := false

@@ -10,7 +10,7 @@ import (
 // series of messages in a stream.
 const WholeBody = "(body)"
 
-// UnknownFields, as a step of a pattern, picks the protobuf fields that are
+// UnknownFields is the step of a pattern that picks the protobuf fields that are
 // known only by number.
 const UnknownFields = "#*"
 

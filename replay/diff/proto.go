@@ -208,7 +208,10 @@ func (v *message) describe(records []record) protoreflect.FieldDescriptor {
 	}
 	kind := wireType(desc.Kind())
 	for _, r := range records {
-		if r.kind != kind && !(r.kind == protowire.BytesType && desc.IsList() && unpack(r.data, kind) != nil) {
+		if r.kind == kind {
+			continue
+		}
+		if packed := r.kind == protowire.BytesType && desc.IsList() && unpack(r.data, kind) != nil; !packed {
 			return nil
 		}
 	}

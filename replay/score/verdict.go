@@ -169,7 +169,7 @@ func (h *History) Decide(status int, bodyDiffers bool) Decision {
 		return Decision{Regressed, match, 0}
 	case clientError && usual && successes > 0:
 		return Decision{Mixed, match, match}
-	case usual && !(success && bodyDiffers):
+	case usual && (!success || !bodyDiffers):
 		return Decision{Pass, match, 1}
 	case success && serverErrors == h.total:
 		return Decision{Fixed, match, 1}

@@ -75,8 +75,8 @@ func (c *Client) invoke(call *call, r *request.Record, keepBody bool) (request.A
 	for _, m := range r.Messages {
 		call.out = append(binary.BigEndian.AppendUint32(append(call.out, 0), uint32(len(m))), m...)
 	}
-	const attempts = 4
-	for attempt := 1; ; attempt++ {
+	var giveUp time.Time
+	for pause := time.Duration(0); ; pause = min(2*pause+time.Millisecond, 100*time.Millisecond) {
 		conn, err := c.connection()
 		if err != nil {
 			return request.Answer{}, err
@@ -87,9 +87,13 @@ func (c *Client) invoke(call *call, r *request.Record, keepBody bool) (request.A
 		if err = conn.roundTrip(call, r); err == nil {
 			return c.answerOf(call, time.Since(start))
 		}
-		if attempt == attempts || !errors.Is(err, errUnprocessed) {
+		if giveUp.IsZero() {
+			giveUp = call.deadline
+		}
+		if !errors.Is(err, errUnprocessed) || time.Now().After(giveUp) {
 			return request.Answer{}, err
 		}
+		time.Sleep(pause)
 	}
 }
 

@@ -145,10 +145,8 @@ func TestGRPCMetadataAndStatus(t *testing.T) {
 }
 
 func TestNoAnswerInTimeIsAnError(t *testing.T) {
-	cancelled := make(chan bool, 1)
 	grpcAddr := capturetest.Serve(t, func(ctx context.Context, _ string, _ [][]byte) ([][]byte, error) {
 		<-ctx.Done()
-		cancelled <- true
 		return nil, ctx.Err()
 	})
 	httpAddr := serveRaw(t, func(string) (string, bool) { return "", false })
@@ -163,7 +161,6 @@ func TestNoAnswerInTimeIsAnError(t *testing.T) {
 			}
 		}
 	}
-	<-cancelled
 }
 
 func TestClosingEndsACallInFlight(t *testing.T) {

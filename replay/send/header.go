@@ -82,7 +82,7 @@ func (c *Config) eachHeader(r *request.Record, yield func(request.Header) bool) 
 			connection != "" && httpguts.HeaderValuesContainsToken([]string{connection}, h.Name) {
 			return true
 		}
-		if !(grpc && IsBinary(h.Name)) && !httpguts.ValidHeaderFieldValue(h.Value) {
+		if binary := grpc && IsBinary(h.Name); !binary && !httpguts.ValidHeaderFieldValue(h.Value) {
 			h.Value = withoutControls(h.Value)
 		}
 		return yield(h)
@@ -115,7 +115,7 @@ func (c *Config) eachHeader(r *request.Record, yield func(request.Header) bool) 
 }
 
 func sendable(name string, grpc bool) bool {
-	return httpguts.ValidHeaderFieldName(name) && !listed(perHop, name) && !(grpc && listed(perCall, name))
+	return httpguts.ValidHeaderFieldName(name) && !listed(perHop, name) && (!grpc || !listed(perCall, name))
 }
 
 // withoutControls turns the bytes that would end a header into spaces.

@@ -17,7 +17,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/scrub/scrub/internal/dial"
 )
@@ -182,7 +181,7 @@ func (c *Client) probeTLS() bool {
 		return false
 	}
 	defer conn.Close()
-	ctx, cancel := context.WithTimeout(c.ctx, min(c.config.Timeout, 2*time.Second))
+	ctx, cancel := context.WithTimeout(c.ctx, c.config.Timeout)
 	defer cancel()
 	err = tls.Client(conn, c.tls).HandshakeContext(ctx)
 	return err == nil || errors.As(err, new(*tls.CertificateVerificationError)) || strings.Contains(err.Error(), "remote error: tls:")
