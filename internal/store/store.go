@@ -25,9 +25,11 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
 	"google.golang.org/protobuf/proto"
 
@@ -56,9 +58,13 @@ func script(name string) *redis.Script {
 	return redis.NewScript(string(prelude) + string(body))
 }
 
+// silenceClient stops go-redis from printing to stderr the errors that it also returns.
+var silenceClient = sync.OnceFunc(logging.Disable)
+
 // Connect returns a client for the Redis at address, which is host:port or a redis:// or rediss://
 // URL. If that server is a node of a cluster, the client is for the whole cluster.
 func Connect(ctx context.Context, address string) (redis.UniversalClient, error) {
+	silenceClient()
 	if !strings.Contains(address, "://") {
 		address = "redis://" + address
 	}
