@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -18,8 +21,12 @@ import (
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
-// storeTime is how long a collector tries to store a host's batches before it sends the host elsewhere.
-const storeTime = 10 * time.Second
+const (
+	// storeTime is how long a collector tries to store a host's batches before it sends the host elsewhere.
+	storeTime = 10 * time.Second
+	// storeWidth is how many of one host's queries it stores at once.
+	storeWidth = 16
+)
 
 type service struct {
 	scrubv1.UnimplementedCollectorServiceServer
@@ -107,12 +114,14 @@ func (r *reporter) take(ctx context.Context, batches []*scrubv1.Batch) error {
 	if bytes > r.account.balance() {
 		return status.Errorf(codes.ResourceExhausted, "the host sent %d bytes with credit for %d", bytes, r.account.balance())
 	}
+	unknown, err := r.persistAll(ctx, byQuery)
+	if err != nil {
+		return status.Error(codes.Unavailable, err.Error())
+	}
 	for id, batches := range byQuery {
 		refusal := ""
-		if err := r.persist(ctx, id, batches); errors.Is(err, registry.ErrNoQuery) {
+		if slices.Contains(unknown, id) {
 			refusal = "the query is unknown, or ended too long ago"
-		} else if err != nil {
-			return status.Error(codes.Unavailable, err.Error())
 		}
 		for _, batch := range batches {
 			acknowledge(batch, refusal)
@@ -133,6 +142,27 @@ func flaw(batch *scrubv1.Batch) string {
 		return fmt.Sprintf("the batch is over the limit of %d MiB", scrubv1.MaxBatchBytes>>20)
 	}
 	return ""
+}
+
+// persistAll stores several queries' batches side by side, so that a host with many queries does not
+// wait for a round trip to Redis for each. It returns the ids of those that do not exist.
+func (r *reporter) persistAll(ctx context.Context, byQuery map[string][]*scrubv1.Batch) (unknown []string, err error) {
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(storeWidth)
+	for id, batches := range byQuery {
+		group.Go(func() error {
+			if err := r.persist(ctx, id, batches); !errors.Is(err, registry.ErrNoQuery) {
+				return err
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			unknown = append(unknown, id)
+			return nil
+		})
+	}
+	err = group.Wait()
+	return unknown, err
 }
 
 // persist puts one query's batches in Redis, trying for up to storeTime.

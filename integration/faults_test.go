@@ -35,8 +35,8 @@ func TestWhatRedisLosesIsNeverCalledComplete(t *testing.T) {
 			// This host comes and goes after the snapshot, so no gap in anyone's batches will show its loss.
 			visitor, totals := p.host(hostsdk.Config{Name: "visitor"}), p.watch(total, "")
 			visitor.running(2).log(7)
-			_ = visitor.Close()
 			totals.until(func() bool { return sum("n", totals.running) == 7 })
+			_ = visitor.Close()
 			lose(t, redis)
 			lost := time.Now()
 

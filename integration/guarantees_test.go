@@ -134,16 +134,24 @@ func TestAnAnswerIsExactOrSaysWhatIsMissing(t *testing.T) {
 
 		doomed.Kill()
 		killed := time.Now()
+		lacksIt := func(a *scrubv1.Result) bool {
+			return slices.ContainsFunc(a.GetCompleteness().GetMissing(), func(h *scrubv1.MissingHost) bool {
+				return h.GetService() == "shop" && h.GetName() == "doomed" && strings.HasPrefix(h.GetReason(), "stopped reporting")
+			})
+		}
+		r.until(func() bool { return slices.ContainsFunc(r.answers, lacksIt) })
 		p.cancel(id)
 		r.toEnd().wantIncomplete("doomed").wantCount(50)
-		last := r.answers[len(r.answers)-1]
-		if last.GetWindowEnd().AsTime().Before(killed) {
-			t.Fatalf("no window reaches past the kill: %v", last)
+
+		// A host's clock may run ahead by as long as a ping took, hence the allowance.
+		first := slices.IndexFunc(r.answers, lacksIt)
+		if start := r.answers[first].GetWindowStart().AsTime(); start.After(killed.Add(5 * time.Second)) {
+			t.Errorf("the host was killed at %v, and first missed at %v", killed, start)
 		}
-		verdict := last.GetCompleteness()
-		named := slices.ContainsFunc(verdict.GetMissing(), func(h *scrubv1.MissingHost) bool { return h.GetService() == "shop" && h.GetName() == "doomed" })
-		if verdict.GetComplete() || verdict.GetHosts() != 2 || !named {
-			t.Errorf("the window in which the host died says %v", verdict)
+		for _, answer := range r.answers[first:] {
+			if verdict := answer.GetCompleteness(); verdict.GetComplete() || verdict.GetHosts() != 2 || !lacksIt(answer) {
+				t.Errorf("a window from the host's death on says %v", verdict)
+			}
 		}
 	})
 }
