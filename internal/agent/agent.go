@@ -154,7 +154,7 @@ func (a *Agent) Status() Status {
 	defer a.mu.Unlock()
 	s := Status{Connected: a.control.up, Err: errors.Join(a.control.err, a.collector.err), Bytes: int(a.memory.used.Load())}
 	for _, q := range a.queries {
-		if q.window.Load() != closed {
+		if q.tapped.Load() {
 			s.Queries++
 		}
 	}

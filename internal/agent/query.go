@@ -51,6 +51,7 @@ type query struct {
 	account    account
 	buffered   atomic.Int64 // the part of the account that is in shards
 	full       atomic.Bool
+	tapped     atomic.Bool // set while events reach the query
 	terms      atomic.Pointer[terms]
 	wake       signal
 	queue      queue
@@ -179,6 +180,7 @@ func (q *query) begin(until int64) {
 	q.flush(q.from+1, false) // The collector learns at once that this host reports.
 	q.agent.governor.add(&q.spend)
 	q.tap.add(q)
+	q.tapped.Store(true)
 }
 
 // halt stops the query from taking events.
@@ -187,6 +189,7 @@ func (q *query) halt() {
 		q.running = false
 		q.window.Store(closed)
 		q.tap.remove(q)
+		q.tapped.Store(false)
 		q.agent.governor.remove(&q.spend)
 	}
 }
