@@ -38,13 +38,13 @@ func NewStream[T any](h *Host, name string) *Stream[T] {
 }
 
 // Enabled reports whether any query reads the stream. It guards an event that is costly to build.
-func (s *Stream[T]) Enabled() bool { return s != nil && s.tap.Set.Load() != nil }
+func (s *Stream[T]) Enabled() bool { return s != nil && s.tap.Queries.Load() != 0 }
 
 // Log offers an event to the queries that read the stream, if there are any. The event must not change
 // during the call, and may be reused after it. A nil event is ignored.
 func (s *Stream[T]) Log(ctx context.Context, event *T) {
 	// This must stay small enough to inline, and event must not escape. Tests hold both.
-	if s != nil && s.tap.Set.Load() != nil {
+	if s != nil && s.tap.Queries.Load() != 0 {
 		s.log(ctx, event)
 	}
 }

@@ -16,6 +16,8 @@ import (
 type Tap struct {
 	// Set is nil while the stream is idle. Only the agent stores to it.
 	Set atomic.Pointer[Set]
+	// Queries is how many queries Set has. Loading it is cheaper to inline.
+	Queries atomic.Int32
 
 	mu      sync.Mutex
 	queries []*query
@@ -84,7 +86,9 @@ func (t *Tap) forwardIDs(on bool) { t.update(func() { t.ids = on && t.relay }) }
 func (t *Tap) update(change func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if change(); len(t.queries) == 0 && !t.ids {
+	change()
+	defer t.Queries.Store(int32(len(t.queries)))
+	if len(t.queries) == 0 && !t.ids {
 		t.Set.Store(nil)
 		return
 	}

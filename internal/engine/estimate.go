@@ -139,7 +139,7 @@ func (d design) sum(parts []part, all *cell) measure {
 	if all.kind == schema.Int {
 		v = rounded(t.value)
 	}
-	if t.draws < 2 && d.unseen > 0 { // One value says nothing of the sizes of the others.
+	if t.draws < minDraws && d.unseen > 0 {
 		return roughly(v)
 	}
 	low, high := t.interval(math.Inf(1))
@@ -158,7 +158,7 @@ func (d design) avg(parts []part, all *cell) measure {
 	count := d.total(parts, ones, 0).value
 	mean := d.total(parts, values, 0).value / count
 	t := d.total(parts, values, mean)
-	if t.draws < 2 && d.unseen > 0 {
+	if t.draws < minDraws && d.unseen > 0 {
 		return roughly(all.quantity(mean))
 	}
 	low, high := t.interval(float64(all.n) - 1)
@@ -190,7 +190,7 @@ func (d design) percentile(share float64, parts []part, all *cell) measure {
 	}
 	count := d.total(parts, ones, 0).value
 	t := d.total(parts, above, d.total(parts, above, 0).value/count)
-	t.above, t.below = t.above/2, t.below/2 // Ranks move in whole events, so this is a correction for continuity.
+	t.above, t.below = t.above/2, t.below/2 // A share has no long tail.
 	low, high := t.interval(math.Inf(1))
 	if low, high = share-high/count, share-low/count; !(low > 0 && high < 1) {
 		return roughly(all.quantity(value))

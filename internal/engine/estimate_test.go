@@ -30,14 +30,16 @@ type trial struct {
 	clump int
 }
 
-// fleet makes log-normal values, which also differ from host to host.
+// fleet makes log-normal values, which also differ from host to host, and are alike within a clump.
 func (c trial) fleet(random *rand.Rand) [][]event {
 	fleet := make([][]event, c.hosts)
 	for h := range fleet {
 		slowness := math.Exp(c.skew / 3 * random.NormFloat64())
 		fleet[h] = make([]event, int(float64(c.events)*math.Exp(c.skew*random.NormFloat64())))
 		for i := range fleet[h] {
-			fleet[h][i].F = slowness * math.Exp(random.NormFloat64())
+			if fleet[h][i].F = slowness * math.Exp(random.NormFloat64()); i%max(c.clump, 1) > 0 {
+				fleet[h][i].F = fleet[h][i-1].F * math.Exp(random.NormFloat64()/3)
+			}
 		}
 	}
 	return fleet
@@ -72,7 +74,7 @@ func TestIntervalsCoverTheTruth(t *testing.T) {
 		{name: "1% of events", hosts: 1, events: 10_000, rates: []float64{0.01}},
 		{name: "1% of 100 events", hosts: 1, events: 100, rates: []float64{0.01}},
 		{name: "1% of 600 events", hosts: 1, events: 600, rates: []float64{0.01}},
-		{name: "a rate that changes", hosts: 1, events: 4000, rates: []float64{1, 0.25, 1. / 32, 0.5}},
+		{name: "a rate that changes", hosts: 1, events: 2000, rates: []float64{1, 0.25, 1. / 32, 0.5}},
 		{name: "10% of requests of 4 rows", hosts: 1, events: 4000, rates: []float64{0.1}, clump: 4},
 		{name: "10 of 100 like hosts", hosts: 100, events: 40, skew: 0.2, chosen: 10, rates: []float64{1}},
 		{name: "10 of 100 skewed hosts", hosts: 100, events: 30, skew: 1, chosen: 10, rates: []float64{1}},
@@ -80,7 +82,6 @@ func TestIntervalsCoverTheTruth(t *testing.T) {
 		{name: "20 of 100 skewed hosts, 10% of events", hosts: 100, events: 100, skew: 1, chosen: 20, rates: []float64{0.1}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			t.Parallel()
 			random := rand.New(rand.NewPCG(7, 8))
 			fleet := c.fleet(random)
 			var values []float64

@@ -2,6 +2,15 @@ package engine
 
 import "math"
 
+// These allow for amounts, and for hosts, that are larger than any in the sample. They are the least
+// with which intervals hold their coverage on log-normal data, down to minDraws events or ten hosts.
+const (
+	amountTail = 1.75
+	hostTail   = 1.5
+	// minDraws is the fewest sampled amounts that say anything of the sizes of the others.
+	minDraws = 4
+)
+
 // total is the estimate of a sum over all the events of all the hosts, with what its error depends on.
 type total struct {
 	value float64
@@ -27,8 +36,11 @@ func (d design) total(parts []part, spread func(part) moments, shift float64) to
 		hostSum += w * m.weight * m.mean
 		if p.sampled() {
 			t.withinHosts += scale * p.clump() * w * (w - 1) * (m.squares + m.weight*m.mean*m.mean)
-			t.above = max(t.above, scale*p.clump()*(w-1)*(m.most-shift))
-			t.below = max(t.below, scale*p.clump()*(w-1)*(shift-m.least))
+			reach := scale * p.clump() * (w - 1)
+			if p.state != nil && m.most > m.least {
+				reach *= amountTail
+			}
+			t.above, t.below = max(t.above, reach*(m.most-shift)), max(t.below, reach*(shift-m.least))
 			t.draws += m.weight
 		}
 		if i == len(parts)-1 || parts[i+1].Host != p.Host {
@@ -40,8 +52,8 @@ func (d design) total(parts []part, spread func(part) moments, shift float64) to
 		hosts.combine(moments{weight: max(d.chosen-hosts.weight, 0)}) // The hosts that had nothing.
 		t.hosts = d.chosen
 		t.betweenHosts = d.population * (scale - 1) * hosts.squares / (d.chosen - 1)
-		t.above = max(t.above, (scale-1)*(hosts.most-hosts.mean))
-		t.below = max(t.below, (scale-1)*(hosts.mean-hosts.least))
+		t.above = max(t.above, hostTail*(scale-1)*(hosts.most-hosts.mean))
+		t.below = max(t.below, hostTail*(scale-1)*(hosts.mean-hosts.least))
 	}
 	return t
 }
