@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/scrub/scrub/internal/agent"
 	"github.com/scrub/scrub/internal/bind"
@@ -38,13 +39,13 @@ func NewStream[T any](h *Host, name string) *Stream[T] {
 }
 
 // Enabled reports whether any query reads the stream. It guards an event that is costly to build.
-func (s *Stream[T]) Enabled() bool { return s != nil && s.tap.Queries.Load() != 0 }
+func (s *Stream[T]) Enabled() bool { return s != nil && atomic.LoadInt32(&s.tap.Queries) != 0 }
 
 // Log offers an event to the queries that read the stream, if there are any. The event must not change
 // during the call, and may be reused after it. A nil event is ignored.
 func (s *Stream[T]) Log(ctx context.Context, event *T) {
 	// This must stay small enough to inline, and event must not escape. Tests hold both.
-	if s != nil && s.tap.Queries.Load() != 0 {
+	if s != nil && atomic.LoadInt32(&s.tap.Queries) != 0 {
 		s.log(ctx, event)
 	}
 }

@@ -14,10 +14,11 @@ import (
 
 // Tap is where a stream's events meet its queries. The zero Tap has none.
 type Tap struct {
-	// Set is nil while the stream is idle. Only the agent stores to it.
+	// Queries is how many queries read the stream. It is the first field, and is loaded with the
+	// function atomic.LoadInt32, because anything costlier keeps the SDK's Log from being inlined.
+	Queries int32
+	// Set is nil while the stream is idle. Only the agent stores to these two.
 	Set atomic.Pointer[Set]
-	// Queries is how many queries Set has. Loading it is cheaper to inline.
-	Queries atomic.Int32
 
 	mu      sync.Mutex
 	queries []*query
@@ -87,7 +88,7 @@ func (t *Tap) update(change func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	change()
-	defer t.Queries.Store(int32(len(t.queries)))
+	defer atomic.StoreInt32(&t.Queries, int32(len(t.queries)))
 	if len(t.queries) == 0 && !t.ids {
 		t.Set.Store(nil)
 		return
