@@ -52,22 +52,25 @@ func (s *Stream[T]) Log(ctx context.Context, event *T) {
 
 //go:noinline
 func (s *Stream[T]) log(ctx context.Context, event *T) {
-	if set := s.tap.Set.Load(); set != nil && event != nil && set.Log(raw.To(event)) {
-		s.logFramed(ctx, set, event)
+	// This is logTo, written out to save a call.
+	if set := s.tap.Set.Load(); set != nil && event != nil {
+		if at, framed := set.Log(raw.To(event)); framed {
+			s.logFramed(ctx, set, at, event)
+		}
 	}
 }
 
 // logTo gives an event to the queries of set.
 func (s *Stream[T]) logTo(ctx context.Context, set *agent.Set, event *T) {
-	if set.Log(raw.To(event)) {
-		s.logFramed(ctx, set, event)
+	if at, framed := set.Log(raw.To(event)); framed {
+		s.logFramed(ctx, set, at, event)
 	}
 }
 
-func (s *Stream[T]) logFramed(ctx context.Context, set *agent.Set, event *T) {
+func (s *Stream[T]) logFramed(ctx context.Context, set *agent.Set, at agent.Cursor, event *T) {
 	frame := s.frames.Get(event)
 	frame.Context = ctx
-	set.LogFramed(&frame.Frame)
+	set.LogFramed(&frame.Frame, at)
 	s.frames.Put(frame)
 }
 

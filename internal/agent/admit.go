@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/reflect/protopath"
 	"google.golang.org/protobuf/reflect/protorange"
 
+	"github.com/scrub/scrub/internal/bind/raw"
 	"github.com/scrub/scrub/internal/engine"
 	"github.com/scrub/scrub/internal/schema"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
@@ -109,12 +110,13 @@ func (a *Agent) admitLocked(lease *scrubv1.Lease) (*query, error) {
 	}
 	q := &query{
 		agent: a, id: lease.GetQueryId(), plan: plan, tap: s.tap, start: lease.GetStart(),
-		width:   int64(plan.GetWindow().AsDuration()),
-		rate:    cmp.Or(plan.GetSampling().GetEvents(), 1),
-		streams: engine.Streams(plan),
-		addCost: eventCost + valueCost*time.Duration(len(plan.GetOutputs())),
-		shards:  make([]shard, min(max(runtime.GOMAXPROCS(0), 2), 64)),
-		wake:    newSignal(),
+		width:      int64(plan.GetWindow().AsDuration()),
+		rate:       cmp.Or(plan.GetSampling().GetEvents(), 1),
+		streams:    engine.Streams(plan),
+		addCost:    eventCost + valueCost*time.Duration(len(plan.GetOutputs())),
+		shards:     make([]shard, min(2*runtime.GOMAXPROCS(0), maxShards)),
+		sampledOut: raw.NewCounter(),
+		wake:       newSignal(),
 	}
 	if hosts := plan.GetSampling().GetHosts(); hosts.GetChosen() < hosts.GetPopulation() {
 		q.sampledHost = a.cfg.Host.GetIncarnation()
@@ -140,7 +142,7 @@ func (q *query) compile(bind Binding) (err error) {
 			inputs[i] = engine.Constant(v)
 		} else if in.GetPath()[0] == schema.TimeColumn {
 			q.readsTime = true
-			inputs[i] = engine.Loaded(func(f *engine.Frame) engine.Value { return engine.Time(time.Unix(0, f.Now)) })
+			inputs[i] = engine.Loaded(func(f *engine.Frame) engine.Value { return engine.UnixNano(f.Now) })
 		} else if inputs[i], err = bind(in); err != nil {
 			return err
 		}

@@ -60,7 +60,7 @@ func (q *query) send(parts []*part, end int64, blurred, last bool) {
 		sum.add(p.tally)
 	}
 	// The answer must allow for events that were left out at a rate at which none was kept.
-	sampledOut := q.sampledOut.total() - q.outBefore
+	sampledOut := q.sampledOut.Total() - q.outBefore
 	if highest := q.spend.highest.Swap(q.spend.level.Load()); sampledOut > 0 && highest > level {
 		level = highest
 		chunks = append(chunks, q.newBuffer(level).Encode()...)
@@ -103,10 +103,10 @@ func (q *query) send(parts []*part, end int64, blurred, last bool) {
 	q.account.release(reserved)
 }
 
-func (q *query) counters(sum tally, sampledOut uint64, level uint32, blurred bool) *scrubv1.Counters {
+func (q *query) counters(sum tally, sampledOut uintptr, level uint32, blurred bool) *scrubv1.Counters {
 	seen := q.tap.events()
 	c := &scrubv1.Counters{
-		Seen: seen - q.seenBefore, SampledOut: sampledOut, Passed: sum.passed,
+		Seen: uint64(seen - q.seenBefore), SampledOut: uint64(sampledOut), Passed: sum.passed,
 		Dropped: sum.dropped, Failed: sum.failed, Failure: sum.failure, Blurred: blurred,
 	}
 	if level > 0 {

@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"math"
 	"math/rand/v2"
-	"sync"
+	"runtime"
+	"sync/atomic"
 	"time"
 
 	"github.com/scrub/scrub/internal/bind/raw"
@@ -20,10 +21,10 @@ const (
 	closed
 )
 
-// shard holds the events of the goroutines that currently use it. Its lock is held only to copy a few
-// values, never while an expression or the host's own code runs.
+// shard holds the events of the processors that currently use it. Its latch is held only to copy a few
+// values, never while a function or the host's own code runs.
 type shard struct {
-	mu sync.Mutex
+	latch raw.Latch
 	// open takes events. sealed were open for another window or rate.
 	open   *part
 	sealed []*part
@@ -48,26 +49,19 @@ func (t *tally) add(o tally) {
 	*t = tally{t.passed + o.passed, t.dropped + o.dropped, t.failed + o.failed, cmp.Or(t.failure, o.failure)}
 }
 
-// offer takes an event that has passed the screen of a program that is not framed.
-func (q *query) offer(ev raw.Ptr) {
-	if level := q.spend.level.Load(); level == 0 && q.rate == 1 || q.sample(level) {
-		q.add(ev, nil, level, "")
-	}
-}
-
 // sample decides at random whether to keep an event, at the query's rate halved level times.
 func (q *query) sample(level uint32) bool {
 	if rand.Float64() < q.rateAt(level) {
 		return true
 	}
-	q.sampledOut.add()
+	q.sampledOut.Add()
 	return false
 }
 
 func (q *query) rateAt(level uint32) float64 { return q.rate / float64(uint64(1)<<level) }
 
 // offerFramed takes an event that has passed the screen of a framed program.
-func (q *query) offerFramed(f *engine.Frame) {
+func (q *query) offerFramed(f *engine.Frame, processor uint) {
 	level := q.spend.level.Load()
 	if q.window.Load() == closed || (level > 0 || q.rate < 1) && !q.sample(level) {
 		return
@@ -84,7 +78,7 @@ func (q *query) offerFramed(f *engine.Frame) {
 		q.spend.chargeTimed(time.Duration(q.agent.now()-began), weight)
 	}
 	if verdict.IsTrue() || verdict.Failed() {
-		q.add(f.Event, f, level, verdict.Text())
+		q.add(f.Event, f, processor, level, verdict.Text())
 	}
 }
 
@@ -101,16 +95,16 @@ func (q *query) stage(f *engine.Frame) (verdict engine.Value) {
 }
 
 // add puts an event in a buffer, or counts its failure if it has one.
-func (q *query) add(ev raw.Ptr, f *engine.Frame, level uint32, failure string) {
-	hint := &q.hints[raw.Goroutine()>>24]
+func (q *query) add(ev raw.Ptr, f *engine.Frame, processor uint, level uint32, failure string) {
+	hint := &q.hints[processor%maxShards]
 	s := &q.shards[hint.Load()]
-	if !s.mu.TryLock() {
+	if !s.latch.TryLock() {
 		s = q.lockAnother(hint)
 	}
 	p := s.open
 	if p == nil || p.window != q.window.Load() || p.level != level {
 		if p = q.turn(s, level); p == nil {
-			s.mu.Unlock()
+			s.latch.Unlock()
 			return
 		}
 	}
@@ -126,24 +120,25 @@ func (q *query) add(ev raw.Ptr, f *engine.Frame, level uint32, failure string) {
 	}
 	p.passed++
 	bill := p.passed%billEvery == 0
-	s.mu.Unlock()
+	s.latch.Unlock()
 	if bill {
 		q.spend.charge(billEvery * q.addCost)
 	}
 }
 
-// lockAnother moves a goroutine whose shard is busy to a free one. Goroutines start on one shard and
+// lockAnother moves a processor whose shard is busy to a free one. Processors start on one shard and
 // spread only when they meet, so a quiet query keeps one table however many cores the host has.
-func (q *query) lockAnother(hint *hint) *shard {
-	i := hint.Load()
-	for range 2 * len(q.shards) {
-		if i = (i + 1) % uint32(len(q.shards)); q.shards[i].mu.TryLock() {
+func (q *query) lockAnother(hint *atomic.Uint32) *shard {
+	for i, tries := hint.Load(), 1; ; tries++ {
+		if i = (i + 1) % uint32(len(q.shards)); q.shards[i].latch.TryLock() {
 			hint.Store(i)
 			return &q.shards[i]
 		}
+		// There are more shards than processors, so some holder has lost its turn. Give it one.
+		if tries%len(q.shards) == 0 {
+			runtime.Gosched()
+		}
 	}
-	q.shards[i].mu.Lock()
-	return &q.shards[i]
 }
 
 // turn returns the part of the locked shard that takes events now, or nil if the query has stopped.
@@ -198,7 +193,11 @@ func (q *query) isFull() bool {
 func (q *query) collect(last int64) (parts []*part) {
 	for i := range q.shards {
 		s := &q.shards[i]
-		s.mu.Lock()
+		for tries := 0; !s.latch.TryLock(); tries++ {
+			if tries > 1000 {
+				time.Sleep(time.Microsecond)
+			}
+		}
 		all := s.sealed
 		if s.open != nil {
 			all = append(all, s.open)
@@ -211,7 +210,7 @@ func (q *query) collect(last int64) (parts []*part) {
 				s.sealed = append(s.sealed, p)
 			}
 		}
-		s.mu.Unlock()
+		s.latch.Unlock()
 	}
 	return parts
 }

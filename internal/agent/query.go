@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/scrub/scrub/internal/bind/raw"
 	"github.com/scrub/scrub/internal/engine"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
@@ -20,7 +21,8 @@ const (
 	linger = int64(time.Minute)
 )
 
-type hint = atomic.Uint32
+// maxShards bounds the buffers that one query fills at once.
+const maxShards = 128
 
 // query is one leased query on this host. Its times are nanoseconds on the control plane's clock.
 type query struct {
@@ -45,9 +47,9 @@ type query struct {
 	window atomic.Int64 // the start of the window that takes events, readClock or closed
 	until  atomic.Int64 // when the lease ends
 	spend  spender
-	hints  [256]hint // each goroutine's shard
+	hints  [maxShards]atomic.Uint32 // each processor's shard
 
-	sampledOut counter
+	sampledOut *raw.Counter
 	account    account
 	buffered   atomic.Int64 // the part of the account that is in shards
 	full       atomic.Bool
@@ -85,7 +87,7 @@ type flusher struct {
 	// edge is the next moment at which events must change window, or stop.
 	edge                  int64
 	flushedAt, rowsAt     int64
-	seenBefore, outBefore uint64
+	seenBefore, outBefore uintptr
 	rowsSent              uint64
 	blurred               bool
 }

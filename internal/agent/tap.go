@@ -25,7 +25,7 @@ type Tap struct {
 	ids     bool
 	// relay is set if the stream carries request ids between services.
 	relay bool
-	seen  *counter
+	seen  *raw.Counter
 }
 
 // RelayRequestIDs keeps the tap active, even with no query of its own, while any query in the fleet
@@ -38,41 +38,48 @@ type Set struct {
 	// RequestIDs is set if the stream must find or make a request id, and pass it on.
 	RequestIDs bool
 
-	seen          *counter
-	plain, framed []*query
+	seen *raw.Counter
+	// queries has a screen each. The first plain of them need no frame.
+	queries []*query
+	screens engine.Screens
+	plain   int
 	// columns holds the first step of each path that a query reads.
 	columns []string
 }
 
 // Empty reports whether the set has no queries.
-func (s *Set) Empty() bool { return len(s.plain)+len(s.framed) == 0 }
+func (s *Set) Empty() bool { return len(s.queries) == 0 }
 
 // Reads reports whether a query reads column or anything in it.
 func (s *Set) Reads(column string) bool { return slices.Contains(s.columns, column) }
 
-// Log gives the event at ev to the queries that can read it in place. If it returns true, other queries
-// may want the event too, and the caller must go on to LogFramed.
-func (s *Set) Log(ev raw.Ptr) (framed bool) {
-	s.seen.add()
-	for _, q := range s.plain {
-		if q.program.Screen(ev) {
-			q.offer(ev)
-		}
-	}
-	for _, q := range s.framed {
-		if q.program.Screen(ev) {
-			return true
-		}
-	}
-	return false
+// Cursor is how far an event has got through a Set.
+type Cursor struct {
+	next int
+	// processor is where the caller last ran, which chooses its shard.
+	processor uint
 }
 
-// LogFramed gives an event to the queries that need a frame.
-func (s *Set) LogFramed(f *engine.Frame) {
-	for _, q := range s.framed {
-		if q.program.Screen(f.Event) {
-			q.offerFramed(f)
+// Log gives the event at ev to the queries that can read it in place. If it returns true, the event
+// has passed the screen of one that cannot, and the caller must go on to LogFramed.
+func (s *Set) Log(ev raw.Ptr) (at Cursor, framed bool) {
+	at.processor = s.seen.Add()
+	for at.next = s.screens.Next(ev, 0); at.next < s.plain; at.next = s.screens.Next(ev, at.next) {
+		q := s.queries[at.next]
+		if level := q.spend.level.Load(); level == 0 && q.rate == 1 || q.sample(level) {
+			q.add(ev, nil, at.processor, level, "")
 		}
+		if at.next++; at.next == len(s.queries) {
+			break
+		}
+	}
+	return at, at.next < len(s.queries)
+}
+
+// LogFramed gives an event to the rest of the queries.
+func (s *Set) LogFramed(f *engine.Frame, at Cursor) {
+	for ; at.next < len(s.queries); at.next = s.screens.Next(f.Event, at.next+1) {
+		s.queries[at.next].offerFramed(f, at.processor)
 	}
 }
 
@@ -96,11 +103,14 @@ func (t *Tap) update(change func()) {
 	s := &Set{RequestIDs: t.ids, seen: t.counterLocked()}
 	for _, q := range t.queries {
 		if q.program.Framed() {
-			s.framed = append(s.framed, q)
+			s.queries = append(s.queries, q)
 		} else {
-			s.plain = append(s.plain, q)
+			s.queries, s.plain = slices.Insert(s.queries, s.plain, q), s.plain+1
 		}
 		s.columns = append(s.columns, columnsOf(q.plan)...)
+	}
+	for _, q := range s.queries {
+		s.screens.Add(q.program)
 	}
 	s.RequestIDs = s.RequestIDs || t.relay && s.Reads(schema.RequestIDColumn)
 	slices.Sort(s.columns)
@@ -116,30 +126,15 @@ func columnsOf(plan *scrubv1.Plan) (columns []string) {
 }
 
 // events returns how many events the tap has been given while it was active.
-func (t *Tap) events() uint64 {
+func (t *Tap) events() uintptr {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.counterLocked().total()
+	return t.counterLocked().Total()
 }
 
-func (t *Tap) counterLocked() *counter {
+func (t *Tap) counterLocked() *raw.Counter {
 	if t.seen == nil {
-		t.seen = &counter{}
+		t.seen = raw.NewCounter()
 	}
 	return t.seen
-}
-
-// counter counts on many cores at once, each mostly in a cache line of its own.
-type counter [32]struct {
-	n atomic.Uint64
-	_ [56]byte
-}
-
-func (c *counter) add() { c[raw.Goroutine()>>27].n.Add(1) }
-
-func (c *counter) total() (n uint64) {
-	for i := range c {
-		n += c[i].n.Load()
-	}
-	return n
 }

@@ -32,42 +32,74 @@ func New(secrets schema.Secrets) *Binder { return &Binder{secrets: secrets} }
 
 // Input returns the engine's way to read path from an event of type t.
 func (b *Binder) Input(t reflect.Type, path []string) engine.Input {
-	if in, ok := b.inPlace(t, path); ok {
-		return in
+	at, ok := b.locate(t, path)
+	switch {
+	case !ok:
+		return engine.Input{}
+	case b.typeOf(at.t).class == classScalar && len(at.rest) == 0:
+		return engine.InPlace(b.typeOf(at.t).layout, at.hops, at.offset)
+	case at.t == reflect.TypeFor[map[string]string]() && len(at.rest) == 1 && !b.secrets.Has(at.rest[0]) && !schema.HoldsURL(at.rest[0]):
+		return at.load(func(holder raw.Ptr) engine.Value {
+			if text, ok := (*raw.At[map[string]string](holder, at.offset))[at.rest[0]]; ok {
+				return engine.String(text)
+			}
+			return engine.Value{}
+		})
 	}
-	return engine.Loaded(func(f *engine.Frame) engine.Value {
+	return at.load(func(holder raw.Ptr) engine.Value {
 		r := reader{Binder: b}
-		return r.goValue(f.Event.Value(t, 0), path)
+		return r.goValue(holder.Value(at.t, at.offset), at.rest)
 	})
 }
 
-// inPlace finds a scalar that only structs and pointers lie between.
-func (b *Binder) inPlace(t reflect.Type, path []string) (engine.Input, bool) {
-	var hops []uintptr
-	var offset uintptr
-	follow := func() {
-		for ; t.Kind() == reflect.Pointer && len(hops) < maxDepth; t = t.Elem() {
-			hops, offset = append(hops, offset), 0
-		}
-	}
-	for _, step := range path {
-		if follow(); b.typeOf(t).class != classStruct {
-			return engine.Input{}, false
-		}
-		f := b.typeOf(t).fields.find(step)
+// location is as far along a path as offsets and pointers lead.
+type location struct {
+	hops   []uintptr
+	offset uintptr
+	t      reflect.Type
+	rest   []string
+}
+
+// locate follows path through structs and pointers. It reports false if the path is always NULL.
+func (b *Binder) locate(t reflect.Type, path []string) (location, bool) {
+	at := location{t: t, rest: path}
+	for len(at.rest) > 0 && b.typeOf(at.follow().t).class == classStruct {
+		at = at.follow()
+		f := b.typeOf(at.t).fields.find(at.rest[0])
 		if f == nil || f.secret {
-			return engine.Input{}, true
+			return at, false
 		}
 		if f.url {
-			return engine.Input{}, false
+			return at, true
 		}
 		for _, i := range f.at.Index {
-			follow()
-			offset, t = offset+t.Field(i).Offset, t.Field(i).Type
+			at = at.follow()
+			at.offset, at.t = at.offset+at.t.Field(i).Offset, at.t.Field(i).Type
 		}
+		at.rest = at.rest[1:]
 	}
-	follow()
-	return engine.InPlace(b.typeOf(t).layout, hops, offset), b.typeOf(t).class == classScalar
+	if scalar := at.follow(); b.typeOf(scalar.t).class == classScalar {
+		return scalar, true
+	}
+	return at, true
+}
+
+// follow returns the location of what at points to, if it is a pointer.
+func (at location) follow() location {
+	for i := 0; at.t.Kind() == reflect.Pointer && i < maxDepth; i++ {
+		at.hops, at.offset, at.t = append(slices.Clip(at.hops), at.offset), 0, at.t.Elem()
+	}
+	return at
+}
+
+// load returns an input that gives read the address to which the location's offset applies.
+func (at location) load(read func(holder raw.Ptr) engine.Value) engine.Input {
+	return engine.Loaded(func(f *engine.Frame) engine.Value {
+		if holder := f.Event.Follow(at.hops); !holder.IsNil() {
+			return read(holder)
+		}
+		return engine.Value{}
+	})
 }
 
 // Read returns the value at path inside v, which may be of any type.

@@ -50,7 +50,7 @@ func shortcutFor(a aggregate) shortcut {
 	switch {
 	case a.function == fnCount && a.argument.op == opConstant && !a.argument.value.IsNull():
 		return countAll
-	case (a.function == fnSum || a.function == fnAvg) && a.argument.field() == layoutFloat64:
+	case (a.function == fnSum || a.function == fnAvg) && a.argument.field == layoutFloat64:
 		return sumFloats
 	}
 	return noShortcut

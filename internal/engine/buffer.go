@@ -89,7 +89,7 @@ func (b *Buffer) addRow(ev raw.Ptr, f *Frame) Outcome {
 	values := b.program.values
 	size := 0
 	for i := range values {
-		switch n := &values[i]; n.field() {
+		switch n := &values[i]; n.field {
 		case layoutString:
 			size += len(ev.String(n.offset))
 		case notInPlace:
@@ -104,7 +104,7 @@ func (b *Buffer) addRow(ev raw.Ptr, f *Frame) Outcome {
 	}
 	data := b.open.Data
 	for i := range values {
-		switch n := &values[i]; n.field() {
+		switch n := &values[i]; n.field {
 		case layoutString:
 			data = appendText(append(data, byte(schema.String)), ev.String(n.offset))
 		case layoutInt64:
@@ -118,14 +118,6 @@ func (b *Buffer) addRow(ev raw.Ptr, f *Frame) Outcome {
 	b.open.Data = b.open.Data[:len(data)]
 	b.open.Rows++
 	return Added
-}
-
-// field returns the node's layout if it is a field of the event itself, with no pointer between.
-func (n *node) field() Layout {
-	if n.hops != nil {
-		return notInPlace
-	}
-	return n.layout
 }
 
 func (b *Buffer) openChunk(rowSize int) bool {

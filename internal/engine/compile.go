@@ -44,6 +44,8 @@ type node struct {
 	// panic, and fails only if it holds a failed constant.
 	framed bool
 	layout Layout
+	// field is the layout again, if the value lies in the event itself with no pointer between.
+	field  Layout
 	accept outcomes
 	offset uintptr
 	hops   []uintptr

@@ -13,10 +13,8 @@ import (
 func (n *node) eval(ev raw.Ptr, f *Frame) Value {
 	switch n.op {
 	case opInPlace:
-		for _, hop := range n.hops {
-			if ev = *raw.At[raw.Ptr](ev, hop); ev.IsNil() {
-				return Value{}
-			}
+		if ev = ev.Follow(n.hops); ev.IsNil() {
+			return Value{}
 		}
 		return n.layout.Read(ev, n.offset)
 	case opLoad:

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/scrub/scrub/internal/bind/raw"
 	"github.com/scrub/scrub/internal/schema"
@@ -22,11 +24,12 @@ type test struct {
 
 type form uint8
 
+// The forms, cheapest first, which is the order in which tests run.
 const (
-	anyTerm form = iota
-	textEquals
+	floatBelow form = iota
 	intInRange
-	floatBelow
+	textEquals
+	anyTerm
 )
 
 func newTest(term *node) test {
@@ -35,7 +38,7 @@ func newTest(term *node) test {
 		return general
 	}
 	field, right := &term.args[0], &term.args[1]
-	if field.op != opInPlace || field.hops != nil || right.op != opConstant {
+	if field.field == notInPlace || right.op != opConstant {
 		return general
 	}
 	t, c := test{offset: field.offset}, right.value
@@ -68,25 +71,39 @@ func newTest(term *node) test {
 }
 
 // Screen runs the terms of the filter that need no Frame, and reports whether the event passes them.
-func (p *Program) Screen(ev raw.Ptr) bool {
-	for i := range p.tests {
-		var holds bool
-		t := &p.tests[i]
-		switch t.form {
-		case textEquals:
-			holds = ev.String(t.offset) == t.text
-		case floatBelow:
-			holds = ev.Float64(t.offset) < t.float
-		case intInRange:
-			holds = uint64(ev.Int64(t.offset))-t.low <= t.span
-		default:
-			holds = t.term.eval(ev, nil).IsTrue()
+func (p *Program) Screen(ev raw.Ptr) bool { return Screens{p.tests}.Next(ev, 0) == 0 }
+
+// Screens are the screens of several programs, which one call can run.
+type Screens [][]test
+
+// Add adds the screen of p.
+func (s *Screens) Add(p *Program) { *s = append(*s, p.tests) }
+
+// Next returns the index of the first screen, from the given one on, that the event passes. If there
+// is none, it returns the number of screens.
+func (s Screens) Next(ev raw.Ptr, from int) int {
+screens:
+	for ; from < len(s); from++ {
+		for i := range s[from] {
+			var holds bool
+			t := &s[from][i]
+			switch t.form {
+			case floatBelow:
+				holds = ev.Float64(t.offset) < t.float
+			case intInRange:
+				holds = uint64(ev.Int64(t.offset))-t.low <= t.span
+			case textEquals:
+				holds = ev.String(t.offset) == t.text
+			default:
+				holds = t.term.eval(ev, nil).IsTrue()
+			}
+			if holds == t.negate {
+				continue screens
+			}
 		}
-		if holds == t.negate {
-			return false
-		}
+		break
 	}
-	return true
+	return from
 }
 
 // setFilter divides the filter's terms between Screen and Stage.
@@ -103,4 +120,5 @@ func (p *Program) setFilter(filter node) {
 			p.tests = append(p.tests, newTest(term))
 		}
 	}
+	slices.SortStableFunc(p.tests, func(a, b test) int { return cmp.Compare(a.form, b.form) })
 }

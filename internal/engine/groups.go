@@ -30,8 +30,8 @@ type slot struct {
 
 // The seeds keep whoever chooses the keys from choosing their hashes.
 var (
-	textSeed = maphash.MakeSeed()
-	wordSeed = rand.Uint64()
+	textSeed            = maphash.MakeSeed()
+	firstSeed, wordSeed = rand.Uint64(), rand.Uint64()
 )
 
 var (
@@ -45,9 +45,21 @@ func mix(h, word uint64) uint64 {
 	return hi ^ lo
 }
 
+// shortText is the longest text that raw.Ends holds whole. Most keys are no longer, and for them a
+// call to hash or compare would cost more than the work.
+const shortText = 16
+
+func mixShort(h, first, last uint64, length int) uint64 {
+	hi, lo := bits.Mul64(first^h, last^wordSeed)
+	return hi ^ lo + uint64(length)
+}
+
 func hashValue(h uint64, v Value) uint64 {
 	switch v.kind {
 	case schema.String, schema.Bytes:
+		if first, last := raw.Ends(v.str); len(v.str) <= shortText {
+			return mixShort(h, first, last, len(v.str))
+		}
 		return mix(h, maphash.String(textSeed, v.str))
 	case schema.List, schema.Map:
 		for element := range v.Elements() {
@@ -60,20 +72,15 @@ func hashValue(h uint64, v Value) uint64 {
 
 // find returns the index of the event's group, adding the group if it is new and m, if not nil, has room.
 func (g *groups) find(keys []node, ev raw.Ptr, f *Frame, m *meter) (int, Outcome) {
-	h := wordSeed
+	h := firstSeed
 	for i := range keys {
-		if key := &keys[i]; key.field() == layoutString {
-			text := ev.String(key.offset)
-			if len(text) > MaxValueBytes {
-				return 0, OverSize
-			}
-			h = mix(h, maphash.String(textSeed, text))
-		} else {
-			v := key.eval(ev, f)
-			if len(v.str) > MaxValueBytes {
-				return 0, OverSize
-			}
+		if key := &keys[i]; key.field == layoutString && len(ev.String(key.offset)) <= shortText {
+			first, last := raw.Ends(ev.String(key.offset))
+			h = mixShort(h, first, last, len(ev.String(key.offset)))
+		} else if v := key.eval(ev, f); len(v.str) <= MaxValueBytes {
 			h = hashValue(h, v)
+		} else {
+			return 0, OverSize
 		}
 	}
 	hash, mask := uint32(h), uint32(len(g.slots)-1)
@@ -85,11 +92,11 @@ probe:
 		group := int(g.slots[at].group - 1)
 		stored := g.keys[group*len(keys):][:len(keys)]
 		for i := range keys {
-			if key := &keys[i]; key.field() == layoutString {
+			if key := &keys[i]; key.field == layoutString {
 				if ev.String(key.offset) != stored[i].str {
 					continue probe
 				}
-			} else if Compare(key.eval(ev, f), stored[i]) != 0 {
+			} else if v := key.eval(ev, f); v != stored[i] && Compare(v, stored[i]) != 0 {
 				continue probe
 			}
 		}

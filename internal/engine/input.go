@@ -97,7 +97,11 @@ func Constant(v Value) Input { return Input{node{op: opConstant, value: v}} }
 // InPlace is an input read straight from the event's memory. Each of hops is the offset of a pointer
 // to follow, where nil gives NULL, and offset leads on from the last.
 func InPlace(layout Layout, hops []uintptr, offset uintptr) Input {
-	return Input{node{op: opInPlace, layout: layout, hops: hops, offset: offset}}
+	n := node{op: opInPlace, layout: layout, hops: hops, offset: offset}
+	if len(hops) == 0 {
+		n.field = layout
+	}
+	return Input{n}
 }
 
 // Loaded is an input that load computes from the frame.

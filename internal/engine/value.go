@@ -54,6 +54,9 @@ func Time(t time.Time) Value {
 	return Value{kind: schema.Time, num: uint64(t.UnixMicro())}
 }
 
+// UnixNano returns the time that is n nanoseconds after the Unix epoch, to the microsecond.
+func UnixNano(n int64) Value { return Value{kind: schema.Time, num: uint64(n / 1000)} }
+
 // Duration returns d as a Value.
 func Duration(d time.Duration) Value { return Value{kind: schema.Duration, num: uint64(d)} }
 

@@ -1,11 +1,12 @@
-// Package raw reads Go values in place, by offset. It is the only package on the query path that
-// uses unsafe.
+// Package raw is what the query path cannot say in safe Go: reading values in place by offset, and
+// counting and locking with the fewest fences. It is the only package there that uses unsafe.
 //
 // Offsets and types come from reflect, in package bind. Nothing here hides a pointer from escape
 // analysis, so the compiler still proves that an event on a caller's stack is never kept.
 package raw
 
 import (
+	"encoding/binary"
 	"reflect"
 	"unsafe"
 )
@@ -25,6 +26,14 @@ func At[T any](p Ptr, offset uintptr) *T { return (*T)(unsafe.Add(p.p, offset)) 
 // IsNil reports whether p is the nil address.
 func (p Ptr) IsNil() bool { return p.p == nil }
 
+// Follow goes through the pointer at each offset in turn, and stops at one that is nil.
+func (p Ptr) Follow(offsets []uintptr) Ptr {
+	for i := 0; i < len(offsets) && p.p != nil; i++ {
+		p.p = *(*unsafe.Pointer)(unsafe.Add(p.p, offsets[i]))
+	}
+	return p
+}
+
 // Value returns the value of type t that lies offset bytes into p.
 func (p Ptr) Value(t reflect.Type, offset uintptr) reflect.Value {
 	return reflect.NewAt(t, unsafe.Add(p.p, offset)).Elem()
@@ -42,10 +51,16 @@ func (p Ptr) Float64(offset uintptr) float64 { return *(*float64)(unsafe.Add(p.p
 // String returns b as a string without copying it. The string is valid until b changes.
 func String(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-// Goroutine returns a number that is likely to differ between goroutines and to stay the same
-// within one for a while. It spreads writers over shards; nothing may depend on it for correctness.
-func Goroutine() uint32 {
-	var onStack byte
-	// Stacks are at least 2 KiB apart. The product moves those bits to the top.
-	return uint32(uintptr(unsafe.Pointer(&onStack))>>11) * 0x9E3779B1 //nolint:gosec // truncation is the intent
+// Ends returns the first and the last bytes of s. With its length, they are all of a string of at most 16 bytes.
+func Ends(s string) (first, last uint64) {
+	b := unsafe.Slice(unsafe.StringData(s), len(s))
+	switch n := len(b); {
+	case n >= 8:
+		return binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[n-8:])
+	case n >= 4:
+		return uint64(binary.LittleEndian.Uint32(b)), uint64(binary.LittleEndian.Uint32(b[n-4:]))
+	case n > 0:
+		return uint64(b[0])<<8 | uint64(b[n/2]), uint64(b[n-1])
+	}
+	return 0, 0
 }
