@@ -96,6 +96,10 @@ func (q *query) stage(f *engine.Frame) (verdict engine.Value) {
 
 // add puts an event in a buffer, or counts its failure if it has one.
 func (q *query) add(ev raw.Ptr, f *engine.Frame, processor uint, level uint32, failure string) {
+	var hash engine.Hash
+	if failure == "" {
+		hash = q.program.Hash(ev, f)
+	}
 	hint := &q.hints[processor%maxShards]
 	s := &q.shards[hint.Load()]
 	if !s.latch.TryLock() {
@@ -109,7 +113,7 @@ func (q *query) add(ev raw.Ptr, f *engine.Frame, processor uint, level uint32, f
 		}
 	}
 	if failure == "" {
-		if outcome := p.buffer.Add(ev, f); outcome == engine.NoRoom {
+		if outcome := p.buffer.AddHashed(ev, f, hash); outcome == engine.NoRoom {
 			p.dropped++
 		} else if outcome != engine.Added {
 			failure = outcome.Failure()

@@ -62,11 +62,17 @@ func (p *Program) NewBuffer(s Stratum, reserve func(bytes int) bool) *Buffer {
 func (b *Buffer) Reserved() int { return b.meter.reserved }
 
 // Add takes an event that has passed the program's filter. f may be nil unless the program is Framed.
-func (b *Buffer) Add(ev raw.Ptr, f *Frame) Outcome {
+func (b *Buffer) Add(ev raw.Ptr, f *Frame) Outcome { return b.AddHashed(ev, f, b.program.Hash(ev, f)) }
+
+// Hash does the part of Add that needs no buffer, so that a caller can do it before it takes a lock.
+func (p *Program) Hash(ev raw.Ptr, f *Frame) Hash { return hashKeys(p.keys, ev, f) }
+
+// AddHashed does the rest of Add.
+func (b *Buffer) AddHashed(ev raw.Ptr, f *Frame, h Hash) Outcome {
 	if !b.program.grouped {
 		return b.addRow(ev, f)
 	}
-	group, outcome := b.groups.find(b.program.values, ev, f, &b.meter)
+	group, outcome := b.groups.find(b.program.keys, ev, f, h, &b.meter)
 	if outcome != Added {
 		return outcome
 	}

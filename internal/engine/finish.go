@@ -154,7 +154,7 @@ func (t *Table) allGroups(strata []*stratumTable) iter.Seq2[[]Value, []sample] {
 		for _, s := range strata {
 			for i := range s.groups.count {
 				f.Row = s.groups.keysOf(i)
-				at, _ := union.find(t.keys, raw.Ptr{}, f, unlimited)
+				at, _ := union.findRow(t.keys, f, unlimited)
 				if at == len(samples) {
 					samples = append(samples, nil)
 				}

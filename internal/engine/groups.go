@@ -17,7 +17,8 @@ type groups struct {
 	width      int
 	aggregates []aggregate
 	count      int
-	// slots has a length that is a power of two, and is at most half full.
+	// slots has a length that is a power of two, and is at most a quarter full, since each extra probe
+	// is a mispredicted branch.
 	slots []slot
 	keys  []Value // width for each group
 	cells []cell  // len(aggregates) for each group
@@ -70,8 +71,14 @@ func hashValue(h uint64, v Value) uint64 {
 	return mix(h, canonical(v).num)
 }
 
-// find returns the index of the event's group, adding the group if it is new and m, if not nil, has room.
-func (g *groups) find(keys []node, ev raw.Ptr, f *Frame, m *meter) (int, Outcome) {
+// Hash is the hash of an event's group.
+type Hash struct {
+	bits uint32
+	// overSize is set if a key is too large to hash.
+	overSize bool
+}
+
+func hashKeys(keys []node, ev raw.Ptr, f *Frame) Hash {
 	h := firstSeed
 	for i := range keys {
 		if key := &keys[i]; key.field == layoutString && len(ev.String(key.offset)) <= shortText {
@@ -80,10 +87,23 @@ func (g *groups) find(keys []node, ev raw.Ptr, f *Frame, m *meter) (int, Outcome
 		} else if v := key.eval(ev, f); len(v.str) <= MaxValueBytes {
 			h = hashValue(h, v)
 		} else {
-			return 0, OverSize
+			return Hash{overSize: true}
 		}
 	}
-	hash, mask := uint32(h), uint32(len(g.slots)-1)
+	return Hash{bits: uint32(h)}
+}
+
+// findRow is find for keys that are read from f alone.
+func (g *groups) findRow(keys []node, f *Frame, m *meter) (int, Outcome) {
+	return g.find(keys, raw.Ptr{}, f, hashKeys(keys, raw.Ptr{}, f), m)
+}
+
+// find returns the index of the event's group, adding the group if it is new and m, if not nil, has room.
+func (g *groups) find(keys []node, ev raw.Ptr, f *Frame, h Hash, m *meter) (int, Outcome) {
+	if h.overSize {
+		return 0, OverSize
+	}
+	hash, mask := h.bits, uint32(len(g.slots)-1)
 probe:
 	for at := hash & mask; g.count > 0 && g.slots[at].group != 0; at = (at + 1) & mask {
 		if g.slots[at].hash != hash {
@@ -119,7 +139,7 @@ func (g *groups) insert(hash uint32, keys []node, ev raw.Ptr, f *Frame, m *meter
 	switch {
 	case size > 2*MaxValueBytes:
 		return 0, OverSize
-	case m == nil, 2*g.count == len(g.slots) && !g.grow(m), !m.take(size):
+	case m == nil, 4*g.count == len(g.slots) && !g.grow(m), !m.take(size):
 		return 0, NoRoom
 	}
 	stored := g.keysOf(g.count)
@@ -143,12 +163,12 @@ func (g *groups) place(s slot) {
 // grow doubles the room for groups.
 func (g *groups) grow(m *meter) bool {
 	room := max(2*g.count, 2)
-	groupBytes := g.width*valueBytes + len(g.aggregates)*cellBytes + 2*slotBytes
+	groupBytes := g.width*valueBytes + len(g.aggregates)*cellBytes + 4*slotBytes
 	if !m.take(room * groupBytes) {
 		return false
 	}
 	old := *g
-	g.slots = make([]slot, 2*room)
+	g.slots = make([]slot, 4*room)
 	g.keys = make([]Value, room*g.width)
 	g.cells = make([]cell, room*len(g.aggregates))
 	copy(g.keys, old.keys)

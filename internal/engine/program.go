@@ -18,9 +18,9 @@ type Program struct {
 	terms []node
 	// stages are the expressions that Stage works out for Add.
 	stages []node
-	// values are the columns of a row, or the keys of a group.
-	values     []node
-	aggregates []aggregate
+	// values are the columns of a row, or the keys of a group. In that case, so are keys.
+	values, keys []node
+	aggregates   []aggregate
 	// sampled are the aggregates for sampled events, which keep what an interval needs.
 	sampled []aggregate
 	grouped bool
@@ -46,6 +46,7 @@ func NewProgram(plan *scrubv1.Plan, inputs []Input) (*Program, error) {
 	}
 	for _, key := range plan.GetGrouping().GetKeys() {
 		p.values = append(p.values, p.stage(c.compile(key)))
+		p.keys = p.values
 	}
 	for _, a := range plan.GetGrouping().GetAggregates() {
 		agg := c.aggregate(a)

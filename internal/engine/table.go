@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scrub/scrub/internal/bind/raw"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
@@ -125,7 +124,7 @@ func (t *Table) cellsFor(s *stratumTable, f *Frame) []cell {
 	}
 	if fits || !slices.ContainsFunc(s.groups.aggregates, func(a aggregate) bool { return a.newState != nil }) {
 		before := s.groups.count
-		if group, outcome := s.groups.find(t.keys, raw.Ptr{}, f, room); outcome == Added {
+		if group, outcome := s.groups.findRow(t.keys, f, room); outcome == Added {
 			t.groups += s.groups.count - before
 			return s.groups.cellsOf(group)
 		}
