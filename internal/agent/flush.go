@@ -109,6 +109,9 @@ func (q *query) counters(sum tally, sampledOut uintptr, level uint32, blurred bo
 		Seen: uint64(seen - q.seenBefore), SampledOut: uint64(sampledOut), Passed: sum.passed,
 		Dropped: sum.dropped, Failed: sum.failed, Failure: sum.failure, Blurred: blurred,
 	}
+	if q.plan.GetFilter() == nil { // This is exact, where the tap also counts an event that the query just missed.
+		c.Seen = c.GetPassed() + c.GetSampledOut()
+	}
 	if level > 0 {
 		c.ThrottledRate = q.rateAt(level)
 	}
