@@ -27,9 +27,10 @@ func (q *query) flush(to int64, last bool) {
 		upTo = to // Nothing may be left behind.
 	}
 	parts := q.collect(upTo)
-	// If no event came while the flusher was late, none can have been misplaced.
-	blurred := q.blurred && len(parts) > 0
-	for q.blurred = false; q.from < to; {
+	if len(parts) == 0 && q.from < q.lateFor {
+		q.blurredTo = 0 // No event came while the flusher was late, so none was misplaced.
+	}
+	for q.from < to {
 		end := q.edgeAfter(q.from, to)
 		var due []*part
 		parts = slices.DeleteFunc(parts, func(p *part) bool {
@@ -39,7 +40,7 @@ func (q *query) flush(to int64, last bool) {
 			}
 			return taken
 		})
-		q.send(due, end, blurred, last && end == to)
+		q.send(due, end, q.from < q.blurredTo, last && end == to)
 		q.from = end
 	}
 	for i := range q.hints {

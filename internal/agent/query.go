@@ -89,7 +89,8 @@ type flusher struct {
 	flushedAt, rowsAt     int64
 	seenBefore, outBefore uintptr
 	rowsSent              uint64
-	blurred               bool
+	// In the last stall, events from the edge lateFor until blurredTo may have gone to the window before.
+	lateFor, blurredTo int64
 }
 
 func (q *query) now() int64 { return q.agent.now() + q.history.offset }
@@ -210,7 +211,9 @@ func (q *query) advance(until int64, revoked bool) (next int64) {
 	}
 	// Until the store above, events went by the old window and the old end of the lease.
 	stored := q.now()
-	q.blurred = !wasExact && stored >= q.edge || q.blurred
+	if !wasExact && stored >= q.edge {
+		q.lateFor, q.blurredTo = q.edge, stored+1
+	}
 	if stored >= before && until > before {
 		q.skip(before, stored)
 	}
