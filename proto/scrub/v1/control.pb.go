@@ -831,6 +831,282 @@ func (x *WatchResultsResponse) GetUpdate() *Update {
 	return nil
 }
 
+type DiagnoseQueryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiagnoseQueryRequest) Reset() {
+	*x = DiagnoseQueryRequest{}
+	mi := &file_scrub_v1_control_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiagnoseQueryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiagnoseQueryRequest) ProtoMessage() {}
+
+func (x *DiagnoseQueryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiagnoseQueryRequest.ProtoReflect.Descriptor instead.
+func (*DiagnoseQueryRequest) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *DiagnoseQueryRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type DiagnoseQueryResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Diagnosis     *Diagnosis             `protobuf:"bytes,1,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiagnoseQueryResponse) Reset() {
+	*x = DiagnoseQueryResponse{}
+	mi := &file_scrub_v1_control_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiagnoseQueryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiagnoseQueryResponse) ProtoMessage() {}
+
+func (x *DiagnoseQueryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiagnoseQueryResponse.ProtoReflect.Descriptor instead.
+func (*DiagnoseQueryResponse) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *DiagnoseQueryResponse) GetDiagnosis() *Diagnosis {
+	if x != nil {
+		return x.Diagnosis
+	}
+	return nil
+}
+
+type RunTraceRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The stream that the condition is about. The default is grpc.server, or http.server if the
+	// condition fits only that.
+	Stream string `protobuf:"bytes,1,opt,name=stream,proto3" json:"stream,omitempty"`
+	// As after WHERE. A SqlError's place is in this text.
+	Where string `protobuf:"bytes,2,opt,name=where,proto3" json:"where,omitempty"`
+	// The trace ends after this many requests. The default is 10, and the most is 100,000.
+	Limit uint32 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	// The default is a minute.
+	Lifetime      *durationpb.Duration `protobuf:"bytes,4,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunTraceRequest) Reset() {
+	*x = RunTraceRequest{}
+	mi := &file_scrub_v1_control_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunTraceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunTraceRequest) ProtoMessage() {}
+
+func (x *RunTraceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunTraceRequest.ProtoReflect.Descriptor instead.
+func (*RunTraceRequest) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *RunTraceRequest) GetStream() string {
+	if x != nil {
+		return x.Stream
+	}
+	return ""
+}
+
+func (x *RunTraceRequest) GetWhere() string {
+	if x != nil {
+		return x.Where
+	}
+	return ""
+}
+
+func (x *RunTraceRequest) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *RunTraceRequest) GetLifetime() *durationpb.Duration {
+	if x != nil {
+		return x.Lifetime
+	}
+	return nil
+}
+
+// RunTraceResponse is one step of a trace. The first is the Query, and the last is the End.
+type RunTraceResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Event:
+	//
+	//	*RunTraceResponse_Query
+	//	*RunTraceResponse_Timeline
+	//	*RunTraceResponse_Progress
+	//	*RunTraceResponse_End
+	Event         isRunTraceResponse_Event `protobuf_oneof:"event"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunTraceResponse) Reset() {
+	*x = RunTraceResponse{}
+	mi := &file_scrub_v1_control_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunTraceResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunTraceResponse) ProtoMessage() {}
+
+func (x *RunTraceResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunTraceResponse.ProtoReflect.Descriptor instead.
+func (*RunTraceResponse) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *RunTraceResponse) GetEvent() isRunTraceResponse_Event {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
+func (x *RunTraceResponse) GetQuery() *Query {
+	if x != nil {
+		if x, ok := x.Event.(*RunTraceResponse_Query); ok {
+			return x.Query
+		}
+	}
+	return nil
+}
+
+func (x *RunTraceResponse) GetTimeline() *Timeline {
+	if x != nil {
+		if x, ok := x.Event.(*RunTraceResponse_Timeline); ok {
+			return x.Timeline
+		}
+	}
+	return nil
+}
+
+func (x *RunTraceResponse) GetProgress() *Progress {
+	if x != nil {
+		if x, ok := x.Event.(*RunTraceResponse_Progress); ok {
+			return x.Progress
+		}
+	}
+	return nil
+}
+
+func (x *RunTraceResponse) GetEnd() *End {
+	if x != nil {
+		if x, ok := x.Event.(*RunTraceResponse_End); ok {
+			return x.End
+		}
+	}
+	return nil
+}
+
+type isRunTraceResponse_Event interface {
+	isRunTraceResponse_Event()
+}
+
+type RunTraceResponse_Query struct {
+	Query *Query `protobuf:"bytes,1,opt,name=query,proto3,oneof"`
+}
+
+type RunTraceResponse_Timeline struct {
+	Timeline *Timeline `protobuf:"bytes,2,opt,name=timeline,proto3,oneof"`
+}
+
+type RunTraceResponse_Progress struct {
+	Progress *Progress `protobuf:"bytes,3,opt,name=progress,proto3,oneof"`
+}
+
+type RunTraceResponse_End struct {
+	End *End `protobuf:"bytes,4,opt,name=end,proto3,oneof"`
+}
+
+func (*RunTraceResponse_Query) isRunTraceResponse_Event() {}
+
+func (*RunTraceResponse_Timeline) isRunTraceResponse_Event() {}
+
+func (*RunTraceResponse_Progress) isRunTraceResponse_Event() {}
+
+func (*RunTraceResponse_End) isRunTraceResponse_Event() {}
+
 type ListHostsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// If set, only the hosts of this service.
@@ -841,7 +1117,7 @@ type ListHostsRequest struct {
 
 func (x *ListHostsRequest) Reset() {
 	*x = ListHostsRequest{}
-	mi := &file_scrub_v1_control_proto_msgTypes[14]
+	mi := &file_scrub_v1_control_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -853,7 +1129,7 @@ func (x *ListHostsRequest) String() string {
 func (*ListHostsRequest) ProtoMessage() {}
 
 func (x *ListHostsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[14]
+	mi := &file_scrub_v1_control_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -866,7 +1142,7 @@ func (x *ListHostsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHostsRequest.ProtoReflect.Descriptor instead.
 func (*ListHostsRequest) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{14}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListHostsRequest) GetService() string {
@@ -886,7 +1162,7 @@ type ListHostsResponse struct {
 
 func (x *ListHostsResponse) Reset() {
 	*x = ListHostsResponse{}
-	mi := &file_scrub_v1_control_proto_msgTypes[15]
+	mi := &file_scrub_v1_control_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +1174,7 @@ func (x *ListHostsResponse) String() string {
 func (*ListHostsResponse) ProtoMessage() {}
 
 func (x *ListHostsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[15]
+	mi := &file_scrub_v1_control_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1187,7 @@ func (x *ListHostsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHostsResponse.ProtoReflect.Descriptor instead.
 func (*ListHostsResponse) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{15}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListHostsResponse) GetHosts() []*AttachedHost {
@@ -929,7 +1205,7 @@ type ListCollectorsRequest struct {
 
 func (x *ListCollectorsRequest) Reset() {
 	*x = ListCollectorsRequest{}
-	mi := &file_scrub_v1_control_proto_msgTypes[16]
+	mi := &file_scrub_v1_control_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -941,7 +1217,7 @@ func (x *ListCollectorsRequest) String() string {
 func (*ListCollectorsRequest) ProtoMessage() {}
 
 func (x *ListCollectorsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[16]
+	mi := &file_scrub_v1_control_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -954,7 +1230,7 @@ func (x *ListCollectorsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCollectorsRequest.ProtoReflect.Descriptor instead.
 func (*ListCollectorsRequest) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{16}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{20}
 }
 
 type ListCollectorsResponse struct {
@@ -966,7 +1242,7 @@ type ListCollectorsResponse struct {
 
 func (x *ListCollectorsResponse) Reset() {
 	*x = ListCollectorsResponse{}
-	mi := &file_scrub_v1_control_proto_msgTypes[17]
+	mi := &file_scrub_v1_control_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -978,7 +1254,7 @@ func (x *ListCollectorsResponse) String() string {
 func (*ListCollectorsResponse) ProtoMessage() {}
 
 func (x *ListCollectorsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[17]
+	mi := &file_scrub_v1_control_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -991,7 +1267,7 @@ func (x *ListCollectorsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCollectorsResponse.ProtoReflect.Descriptor instead.
 func (*ListCollectorsResponse) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{17}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListCollectorsResponse) GetCollectors() []*Collector {
@@ -1011,7 +1287,7 @@ type ListStreamsRequest struct {
 
 func (x *ListStreamsRequest) Reset() {
 	*x = ListStreamsRequest{}
-	mi := &file_scrub_v1_control_proto_msgTypes[18]
+	mi := &file_scrub_v1_control_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1299,7 @@ func (x *ListStreamsRequest) String() string {
 func (*ListStreamsRequest) ProtoMessage() {}
 
 func (x *ListStreamsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[18]
+	mi := &file_scrub_v1_control_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1312,7 @@ func (x *ListStreamsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStreamsRequest.ProtoReflect.Descriptor instead.
 func (*ListStreamsRequest) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{18}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListStreamsRequest) GetName() string {
@@ -1056,7 +1332,7 @@ type ListStreamsResponse struct {
 
 func (x *ListStreamsResponse) Reset() {
 	*x = ListStreamsResponse{}
-	mi := &file_scrub_v1_control_proto_msgTypes[19]
+	mi := &file_scrub_v1_control_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1068,7 +1344,7 @@ func (x *ListStreamsResponse) String() string {
 func (*ListStreamsResponse) ProtoMessage() {}
 
 func (x *ListStreamsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[19]
+	mi := &file_scrub_v1_control_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1081,7 +1357,7 @@ func (x *ListStreamsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStreamsResponse.ProtoReflect.Descriptor instead.
 func (*ListStreamsResponse) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{19}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListStreamsResponse) GetStreams() []*FleetStream {
@@ -1117,7 +1393,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_scrub_v1_control_proto_msgTypes[20]
+	mi := &file_scrub_v1_control_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1405,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[20]
+	mi := &file_scrub_v1_control_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1418,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{20}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Query) GetId() string {
@@ -1235,7 +1511,7 @@ type ResultColumn struct {
 
 func (x *ResultColumn) Reset() {
 	*x = ResultColumn{}
-	mi := &file_scrub_v1_control_proto_msgTypes[21]
+	mi := &file_scrub_v1_control_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1247,7 +1523,7 @@ func (x *ResultColumn) String() string {
 func (*ResultColumn) ProtoMessage() {}
 
 func (x *ResultColumn) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[21]
+	mi := &file_scrub_v1_control_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1260,7 +1536,7 @@ func (x *ResultColumn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResultColumn.ProtoReflect.Descriptor instead.
 func (*ResultColumn) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{21}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ResultColumn) GetName() string {
@@ -1304,7 +1580,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_scrub_v1_control_proto_msgTypes[22]
+	mi := &file_scrub_v1_control_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1316,7 +1592,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[22]
+	mi := &file_scrub_v1_control_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1329,7 +1605,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{22}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Update) GetEvent() isUpdate_Event {
@@ -1445,7 +1721,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_scrub_v1_control_proto_msgTypes[23]
+	mi := &file_scrub_v1_control_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1457,7 +1733,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[23]
+	mi := &file_scrub_v1_control_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1470,7 +1746,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{23}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Result) GetKind() ResultKind {
@@ -1534,7 +1810,7 @@ type Completeness struct {
 
 func (x *Completeness) Reset() {
 	*x = Completeness{}
-	mi := &file_scrub_v1_control_proto_msgTypes[24]
+	mi := &file_scrub_v1_control_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1546,7 +1822,7 @@ func (x *Completeness) String() string {
 func (*Completeness) ProtoMessage() {}
 
 func (x *Completeness) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[24]
+	mi := &file_scrub_v1_control_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1559,7 +1835,7 @@ func (x *Completeness) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Completeness.ProtoReflect.Descriptor instead.
 func (*Completeness) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{24}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Completeness) GetComplete() bool {
@@ -1616,7 +1892,7 @@ type MissingHost struct {
 
 func (x *MissingHost) Reset() {
 	*x = MissingHost{}
-	mi := &file_scrub_v1_control_proto_msgTypes[25]
+	mi := &file_scrub_v1_control_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1628,7 +1904,7 @@ func (x *MissingHost) String() string {
 func (*MissingHost) ProtoMessage() {}
 
 func (x *MissingHost) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[25]
+	mi := &file_scrub_v1_control_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1641,7 +1917,7 @@ func (x *MissingHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MissingHost.ProtoReflect.Descriptor instead.
 func (*MissingHost) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{25}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *MissingHost) GetService() string {
@@ -1688,7 +1964,7 @@ type EventCounts struct {
 
 func (x *EventCounts) Reset() {
 	*x = EventCounts{}
-	mi := &file_scrub_v1_control_proto_msgTypes[26]
+	mi := &file_scrub_v1_control_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1700,7 +1976,7 @@ func (x *EventCounts) String() string {
 func (*EventCounts) ProtoMessage() {}
 
 func (x *EventCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[26]
+	mi := &file_scrub_v1_control_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1713,7 +1989,7 @@ func (x *EventCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventCounts.ProtoReflect.Descriptor instead.
 func (*EventCounts) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{26}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *EventCounts) GetSeen() uint64 {
@@ -1786,7 +2062,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_scrub_v1_control_proto_msgTypes[27]
+	mi := &file_scrub_v1_control_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1798,7 +2074,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[27]
+	mi := &file_scrub_v1_control_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1811,7 +2087,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{27}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Progress) GetHosts() uint32 {
@@ -1875,7 +2151,7 @@ type Trimmed struct {
 
 func (x *Trimmed) Reset() {
 	*x = Trimmed{}
-	mi := &file_scrub_v1_control_proto_msgTypes[28]
+	mi := &file_scrub_v1_control_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1887,7 +2163,7 @@ func (x *Trimmed) String() string {
 func (*Trimmed) ProtoMessage() {}
 
 func (x *Trimmed) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[28]
+	mi := &file_scrub_v1_control_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1900,7 +2176,7 @@ func (x *Trimmed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trimmed.ProtoReflect.Descriptor instead.
 func (*Trimmed) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{28}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Trimmed) GetResults() uint64 {
@@ -1922,7 +2198,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_scrub_v1_control_proto_msgTypes[29]
+	mi := &file_scrub_v1_control_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1934,7 +2210,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[29]
+	mi := &file_scrub_v1_control_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1947,7 +2223,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{29}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *End) GetState() QueryState {
@@ -1960,6 +2236,374 @@ func (x *End) GetState() QueryState {
 func (x *End) GetCompleteness() *Completeness {
 	if x != nil {
 		return x.Completeness
+	}
+	return nil
+}
+
+// Diagnosis is the funnel from the fleet to a query's answer.
+type Diagnosis struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Query *Query                 `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+	// In order. Steps that cannot apply to the query are left out.
+	Steps []*FunnelStep `protobuf:"bytes,2,rep,name=steps,proto3" json:"steps,omitempty"`
+	// One sentence for people: why the answer is empty and what to try, or else that it is not.
+	Conclusion string `protobuf:"bytes,3,opt,name=conclusion,proto3" json:"conclusion,omitempty"`
+	// The first hundred hosts that rejected the query or fell short.
+	Missing       []*MissingHost `protobuf:"bytes,4,rep,name=missing,proto3" json:"missing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Diagnosis) Reset() {
+	*x = Diagnosis{}
+	mi := &file_scrub_v1_control_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Diagnosis) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Diagnosis) ProtoMessage() {}
+
+func (x *Diagnosis) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Diagnosis.ProtoReflect.Descriptor instead.
+func (*Diagnosis) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *Diagnosis) GetQuery() *Query {
+	if x != nil {
+		return x.Query
+	}
+	return nil
+}
+
+func (x *Diagnosis) GetSteps() []*FunnelStep {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *Diagnosis) GetConclusion() string {
+	if x != nil {
+		return x.Conclusion
+	}
+	return ""
+}
+
+func (x *Diagnosis) GetMissing() []*MissingHost {
+	if x != nil {
+		return x.Missing
+	}
+	return nil
+}
+
+// FunnelStep is one count of a Diagnosis.
+type FunnelStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For programs: hosts_attached, hosts_with_stream, hosts_matched, hosts_accepted, hosts_reported,
+	// events_seen, events_sampled_out, events_passed, events_dropped, events_failed, events_late,
+	// groups_removed or rows. More may be added.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// For people, such as "events passed WHERE".
+	Label string `protobuf:"bytes,2,opt,name=label,proto3" json:"label,omitempty"`
+	Count uint64 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	// The count is of what was lost at this step, not of what remained after it.
+	Loss bool `protobuf:"varint,4,opt,name=loss,proto3" json:"loss,omitempty"`
+	// This is the step that the conclusion blames.
+	Cause         bool `protobuf:"varint,5,opt,name=cause,proto3" json:"cause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FunnelStep) Reset() {
+	*x = FunnelStep{}
+	mi := &file_scrub_v1_control_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FunnelStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FunnelStep) ProtoMessage() {}
+
+func (x *FunnelStep) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FunnelStep.ProtoReflect.Descriptor instead.
+func (*FunnelStep) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *FunnelStep) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *FunnelStep) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *FunnelStep) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *FunnelStep) GetLoss() bool {
+	if x != nil {
+		return x.Loss
+	}
+	return false
+}
+
+func (x *FunnelStep) GetCause() bool {
+	if x != nil {
+		return x.Cause
+	}
+	return false
+}
+
+// Timeline is what one request did in every service.
+type Timeline struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// From the start of its first event to the end of its last.
+	Start    *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=start,proto3" json:"start,omitempty"`
+	Duration *durationpb.Duration   `protobuf:"bytes,3,opt,name=duration,proto3" json:"duration,omitempty"`
+	// In the order of a waterfall: each call comes before what happened inside it.
+	Events []*TimelineEvent `protobuf:"bytes,4,rep,name=events,proto3" json:"events,omitempty"`
+	// Whether any of the request's events may be absent, and why. It has no counts of events.
+	Completeness  *Completeness `protobuf:"bytes,5,opt,name=completeness,proto3" json:"completeness,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Timeline) Reset() {
+	*x = Timeline{}
+	mi := &file_scrub_v1_control_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Timeline) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Timeline) ProtoMessage() {}
+
+func (x *Timeline) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Timeline.ProtoReflect.Descriptor instead.
+func (*Timeline) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *Timeline) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *Timeline) GetStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *Timeline) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+func (x *Timeline) GetEvents() []*TimelineEvent {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *Timeline) GetCompleteness() *Completeness {
+	if x != nil {
+		return x.Completeness
+	}
+	return nil
+}
+
+// TimelineEvent is a call, a log line or any other event of a request.
+type TimelineEvent struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Stream  string                 `protobuf:"bytes,1,opt,name=stream,proto3" json:"stream,omitempty"`
+	Service string                 `protobuf:"bytes,2,opt,name=service,proto3" json:"service,omitempty"`
+	Host    string                 `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
+	// When it began, from the start of the timeline.
+	Offset *durationpb.Duration `protobuf:"bytes,4,opt,name=offset,proto3" json:"offset,omitempty"`
+	// Set for a call. Other events take no time.
+	Duration *durationpb.Duration `protobuf:"bytes,5,opt,name=duration,proto3" json:"duration,omitempty"`
+	// How many calls it is inside, going by hosts, methods and times.
+	Depth uint32 `protobuf:"varint,6,opt,name=depth,proto3" json:"depth,omitempty"`
+	// A call's method or route, a log line's message, or else the stream's name.
+	Title string `protobuf:"bytes,7,opt,name=title,proto3" json:"title,omitempty"`
+	// A call's code or status, or a log line's level.
+	Outcome string `protobuf:"bytes,8,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// The outcome is an error.
+	Failed bool `protobuf:"varint,9,opt,name=failed,proto3" json:"failed,omitempty"`
+	// The condition holds on this event.
+	Matched bool `protobuf:"varint,10,opt,name=matched,proto3" json:"matched,omitempty"`
+	// The event's other columns. Secrets, headers, metadata and the messages of calls are never here.
+	Fields        map[string]*Value `protobuf:"bytes,11,rep,name=fields,proto3" json:"fields,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TimelineEvent) Reset() {
+	*x = TimelineEvent{}
+	mi := &file_scrub_v1_control_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TimelineEvent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TimelineEvent) ProtoMessage() {}
+
+func (x *TimelineEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TimelineEvent.ProtoReflect.Descriptor instead.
+func (*TimelineEvent) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *TimelineEvent) GetStream() string {
+	if x != nil {
+		return x.Stream
+	}
+	return ""
+}
+
+func (x *TimelineEvent) GetService() string {
+	if x != nil {
+		return x.Service
+	}
+	return ""
+}
+
+func (x *TimelineEvent) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *TimelineEvent) GetOffset() *durationpb.Duration {
+	if x != nil {
+		return x.Offset
+	}
+	return nil
+}
+
+func (x *TimelineEvent) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+func (x *TimelineEvent) GetDepth() uint32 {
+	if x != nil {
+		return x.Depth
+	}
+	return 0
+}
+
+func (x *TimelineEvent) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
+func (x *TimelineEvent) GetOutcome() string {
+	if x != nil {
+		return x.Outcome
+	}
+	return ""
+}
+
+func (x *TimelineEvent) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
+}
+
+func (x *TimelineEvent) GetMatched() bool {
+	if x != nil {
+		return x.Matched
+	}
+	return false
+}
+
+func (x *TimelineEvent) GetFields() map[string]*Value {
+	if x != nil {
+		return x.Fields
 	}
 	return nil
 }
@@ -1979,7 +2623,7 @@ type SqlError struct {
 
 func (x *SqlError) Reset() {
 	*x = SqlError{}
-	mi := &file_scrub_v1_control_proto_msgTypes[30]
+	mi := &file_scrub_v1_control_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1991,7 +2635,7 @@ func (x *SqlError) String() string {
 func (*SqlError) ProtoMessage() {}
 
 func (x *SqlError) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[30]
+	mi := &file_scrub_v1_control_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2004,7 +2648,7 @@ func (x *SqlError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SqlError.ProtoReflect.Descriptor instead.
 func (*SqlError) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{30}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *SqlError) GetMessage() string {
@@ -2048,7 +2692,7 @@ type AttachedHost struct {
 
 func (x *AttachedHost) Reset() {
 	*x = AttachedHost{}
-	mi := &file_scrub_v1_control_proto_msgTypes[31]
+	mi := &file_scrub_v1_control_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2060,7 +2704,7 @@ func (x *AttachedHost) String() string {
 func (*AttachedHost) ProtoMessage() {}
 
 func (x *AttachedHost) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[31]
+	mi := &file_scrub_v1_control_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2073,7 +2717,7 @@ func (x *AttachedHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachedHost.ProtoReflect.Descriptor instead.
 func (*AttachedHost) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{31}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *AttachedHost) GetInfo() *HostInfo {
@@ -2112,7 +2756,7 @@ type Collector struct {
 
 func (x *Collector) Reset() {
 	*x = Collector{}
-	mi := &file_scrub_v1_control_proto_msgTypes[32]
+	mi := &file_scrub_v1_control_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2124,7 +2768,7 @@ func (x *Collector) String() string {
 func (*Collector) ProtoMessage() {}
 
 func (x *Collector) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[32]
+	mi := &file_scrub_v1_control_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2137,7 +2781,7 @@ func (x *Collector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collector.ProtoReflect.Descriptor instead.
 func (*Collector) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{32}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Collector) GetId() string {
@@ -2181,7 +2825,7 @@ type FleetStream struct {
 
 func (x *FleetStream) Reset() {
 	*x = FleetStream{}
-	mi := &file_scrub_v1_control_proto_msgTypes[33]
+	mi := &file_scrub_v1_control_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2193,7 +2837,7 @@ func (x *FleetStream) String() string {
 func (*FleetStream) ProtoMessage() {}
 
 func (x *FleetStream) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[33]
+	mi := &file_scrub_v1_control_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2206,7 +2850,7 @@ func (x *FleetStream) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FleetStream.ProtoReflect.Descriptor instead.
 func (*FleetStream) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{33}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *FleetStream) GetSchema() *StreamSchema {
@@ -2264,7 +2908,22 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"@\n" +
 	"\x14WatchResultsResponse\x12(\n" +
-	"\x06update\x18\x01 \x01(\v2\x10.scrub.v1.UpdateR\x06update\",\n" +
+	"\x06update\x18\x01 \x01(\v2\x10.scrub.v1.UpdateR\x06update\"&\n" +
+	"\x14DiagnoseQueryRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"J\n" +
+	"\x15DiagnoseQueryResponse\x121\n" +
+	"\tdiagnosis\x18\x01 \x01(\v2\x13.scrub.v1.DiagnosisR\tdiagnosis\"\x8c\x01\n" +
+	"\x0fRunTraceRequest\x12\x16\n" +
+	"\x06stream\x18\x01 \x01(\tR\x06stream\x12\x14\n" +
+	"\x05where\x18\x02 \x01(\tR\x05where\x12\x14\n" +
+	"\x05limit\x18\x03 \x01(\rR\x05limit\x125\n" +
+	"\blifetime\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\blifetime\"\xcb\x01\n" +
+	"\x10RunTraceResponse\x12'\n" +
+	"\x05query\x18\x01 \x01(\v2\x0f.scrub.v1.QueryH\x00R\x05query\x120\n" +
+	"\btimeline\x18\x02 \x01(\v2\x12.scrub.v1.TimelineH\x00R\btimeline\x120\n" +
+	"\bprogress\x18\x03 \x01(\v2\x12.scrub.v1.ProgressH\x00R\bprogress\x12!\n" +
+	"\x03end\x18\x04 \x01(\v2\r.scrub.v1.EndH\x00R\x03endB\a\n" +
+	"\x05event\",\n" +
 	"\x10ListHostsRequest\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\"A\n" +
 	"\x11ListHostsResponse\x12,\n" +
@@ -2346,7 +3005,44 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\aresults\x18\x01 \x01(\x04R\aresults\"m\n" +
 	"\x03End\x12*\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x14.scrub.v1.QueryStateR\x05state\x12:\n" +
-	"\fcompleteness\x18\x02 \x01(\v2\x16.scrub.v1.CompletenessR\fcompleteness\"p\n" +
+	"\fcompleteness\x18\x02 \x01(\v2\x16.scrub.v1.CompletenessR\fcompleteness\"\xaf\x01\n" +
+	"\tDiagnosis\x12%\n" +
+	"\x05query\x18\x01 \x01(\v2\x0f.scrub.v1.QueryR\x05query\x12*\n" +
+	"\x05steps\x18\x02 \x03(\v2\x14.scrub.v1.FunnelStepR\x05steps\x12\x1e\n" +
+	"\n" +
+	"conclusion\x18\x03 \x01(\tR\n" +
+	"conclusion\x12/\n" +
+	"\amissing\x18\x04 \x03(\v2\x15.scrub.v1.MissingHostR\amissing\"v\n" +
+	"\n" +
+	"FunnelStep\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05label\x18\x02 \x01(\tR\x05label\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x04R\x05count\x12\x12\n" +
+	"\x04loss\x18\x04 \x01(\bR\x04loss\x12\x14\n" +
+	"\x05cause\x18\x05 \x01(\bR\x05cause\"\xff\x01\n" +
+	"\bTimeline\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x120\n" +
+	"\x05start\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x125\n" +
+	"\bduration\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12/\n" +
+	"\x06events\x18\x04 \x03(\v2\x17.scrub.v1.TimelineEventR\x06events\x12:\n" +
+	"\fcompleteness\x18\x05 \x01(\v2\x16.scrub.v1.CompletenessR\fcompleteness\"\xc0\x03\n" +
+	"\rTimelineEvent\x12\x16\n" +
+	"\x06stream\x18\x01 \x01(\tR\x06stream\x12\x18\n" +
+	"\aservice\x18\x02 \x01(\tR\aservice\x12\x12\n" +
+	"\x04host\x18\x03 \x01(\tR\x04host\x121\n" +
+	"\x06offset\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x06offset\x125\n" +
+	"\bduration\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x14\n" +
+	"\x05depth\x18\x06 \x01(\rR\x05depth\x12\x14\n" +
+	"\x05title\x18\a \x01(\tR\x05title\x12\x18\n" +
+	"\aoutcome\x18\b \x01(\tR\aoutcome\x12\x16\n" +
+	"\x06failed\x18\t \x01(\bR\x06failed\x12\x18\n" +
+	"\amatched\x18\n" +
+	" \x01(\bR\amatched\x12;\n" +
+	"\x06fields\x18\v \x03(\v2#.scrub.v1.TimelineEvent.FieldsEntryR\x06fields\x1aJ\n" +
+	"\vFieldsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.scrub.v1.ValueR\x05value:\x028\x01\"p\n" +
 	"\bSqlError\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\rR\x04line\x12\x16\n" +
@@ -2385,7 +3081,7 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\x10RESULT_KIND_ROWS\x10\x01\x12\x17\n" +
 	"\x13RESULT_KIND_RUNNING\x10\x02\x12\x15\n" +
 	"\x11RESULT_KIND_FINAL\x10\x03\x12\x17\n" +
-	"\x13RESULT_KIND_REVISED\x10\x042\x9e\x06\n" +
+	"\x13RESULT_KIND_REVISED\x10\x042\xba\a\n" +
 	"\x0eControlService\x12C\n" +
 	"\bRunQuery\x12\x19.scrub.v1.RunQueryRequest\x1a\x1a.scrub.v1.RunQueryResponse0\x01\x12J\n" +
 	"\vCreateQuery\x12\x1c.scrub.v1.CreateQueryRequest\x1a\x1d.scrub.v1.CreateQueryResponse\x12F\n" +
@@ -2393,7 +3089,9 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\vListQueries\x12\x1c.scrub.v1.ListQueriesRequest\x1a\x1d.scrub.v1.ListQueriesResponse\"\x03\x90\x02\x01\x12J\n" +
 	"\vExtendQuery\x12\x1c.scrub.v1.ExtendQueryRequest\x1a\x1d.scrub.v1.ExtendQueryResponse\x12J\n" +
 	"\vCancelQuery\x12\x1c.scrub.v1.CancelQueryRequest\x1a\x1d.scrub.v1.CancelQueryResponse\x12T\n" +
-	"\fWatchResults\x12\x1d.scrub.v1.WatchResultsRequest\x1a\x1e.scrub.v1.WatchResultsResponse\"\x03\x90\x02\x010\x01\x12I\n" +
+	"\fWatchResults\x12\x1d.scrub.v1.WatchResultsRequest\x1a\x1e.scrub.v1.WatchResultsResponse\"\x03\x90\x02\x010\x01\x12U\n" +
+	"\rDiagnoseQuery\x12\x1e.scrub.v1.DiagnoseQueryRequest\x1a\x1f.scrub.v1.DiagnoseQueryResponse\"\x03\x90\x02\x01\x12C\n" +
+	"\bRunTrace\x12\x19.scrub.v1.RunTraceRequest\x1a\x1a.scrub.v1.RunTraceResponse0\x01\x12I\n" +
 	"\tListHosts\x12\x1a.scrub.v1.ListHostsRequest\x1a\x1b.scrub.v1.ListHostsResponse\"\x03\x90\x02\x01\x12X\n" +
 	"\x0eListCollectors\x12\x1f.scrub.v1.ListCollectorsRequest\x1a .scrub.v1.ListCollectorsResponse\"\x03\x90\x02\x01\x12O\n" +
 	"\vListStreams\x12\x1c.scrub.v1.ListStreamsRequest\x1a\x1d.scrub.v1.ListStreamsResponse\"\x03\x90\x02\x01B7Z5github.com/scrub/scrub/proto/scrub/v1;scrubv1b\x06proto3"
@@ -2411,7 +3109,7 @@ func file_scrub_v1_control_proto_rawDescGZIP() []byte {
 }
 
 var file_scrub_v1_control_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_scrub_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_scrub_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_scrub_v1_control_proto_goTypes = []any{
 	(QueryState)(0),                // 0: scrub.v1.QueryState
 	(ResultShape)(0),               // 1: scrub.v1.ResultShape
@@ -2430,101 +3128,132 @@ var file_scrub_v1_control_proto_goTypes = []any{
 	(*CancelQueryResponse)(nil),    // 14: scrub.v1.CancelQueryResponse
 	(*WatchResultsRequest)(nil),    // 15: scrub.v1.WatchResultsRequest
 	(*WatchResultsResponse)(nil),   // 16: scrub.v1.WatchResultsResponse
-	(*ListHostsRequest)(nil),       // 17: scrub.v1.ListHostsRequest
-	(*ListHostsResponse)(nil),      // 18: scrub.v1.ListHostsResponse
-	(*ListCollectorsRequest)(nil),  // 19: scrub.v1.ListCollectorsRequest
-	(*ListCollectorsResponse)(nil), // 20: scrub.v1.ListCollectorsResponse
-	(*ListStreamsRequest)(nil),     // 21: scrub.v1.ListStreamsRequest
-	(*ListStreamsResponse)(nil),    // 22: scrub.v1.ListStreamsResponse
-	(*Query)(nil),                  // 23: scrub.v1.Query
-	(*ResultColumn)(nil),           // 24: scrub.v1.ResultColumn
-	(*Update)(nil),                 // 25: scrub.v1.Update
-	(*Result)(nil),                 // 26: scrub.v1.Result
-	(*Completeness)(nil),           // 27: scrub.v1.Completeness
-	(*MissingHost)(nil),            // 28: scrub.v1.MissingHost
-	(*EventCounts)(nil),            // 29: scrub.v1.EventCounts
-	(*Progress)(nil),               // 30: scrub.v1.Progress
-	(*Trimmed)(nil),                // 31: scrub.v1.Trimmed
-	(*End)(nil),                    // 32: scrub.v1.End
-	(*SqlError)(nil),               // 33: scrub.v1.SqlError
-	(*AttachedHost)(nil),           // 34: scrub.v1.AttachedHost
-	(*Collector)(nil),              // 35: scrub.v1.Collector
-	(*FleetStream)(nil),            // 36: scrub.v1.FleetStream
-	(*durationpb.Duration)(nil),    // 37: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),  // 38: google.protobuf.Timestamp
-	(*Sampling)(nil),               // 39: scrub.v1.Sampling
-	(Kind)(0),                      // 40: scrub.v1.Kind
-	(*Row)(nil),                    // 41: scrub.v1.Row
-	(*HostInfo)(nil),               // 42: scrub.v1.HostInfo
-	(*StreamSchema)(nil),           // 43: scrub.v1.StreamSchema
+	(*DiagnoseQueryRequest)(nil),   // 17: scrub.v1.DiagnoseQueryRequest
+	(*DiagnoseQueryResponse)(nil),  // 18: scrub.v1.DiagnoseQueryResponse
+	(*RunTraceRequest)(nil),        // 19: scrub.v1.RunTraceRequest
+	(*RunTraceResponse)(nil),       // 20: scrub.v1.RunTraceResponse
+	(*ListHostsRequest)(nil),       // 21: scrub.v1.ListHostsRequest
+	(*ListHostsResponse)(nil),      // 22: scrub.v1.ListHostsResponse
+	(*ListCollectorsRequest)(nil),  // 23: scrub.v1.ListCollectorsRequest
+	(*ListCollectorsResponse)(nil), // 24: scrub.v1.ListCollectorsResponse
+	(*ListStreamsRequest)(nil),     // 25: scrub.v1.ListStreamsRequest
+	(*ListStreamsResponse)(nil),    // 26: scrub.v1.ListStreamsResponse
+	(*Query)(nil),                  // 27: scrub.v1.Query
+	(*ResultColumn)(nil),           // 28: scrub.v1.ResultColumn
+	(*Update)(nil),                 // 29: scrub.v1.Update
+	(*Result)(nil),                 // 30: scrub.v1.Result
+	(*Completeness)(nil),           // 31: scrub.v1.Completeness
+	(*MissingHost)(nil),            // 32: scrub.v1.MissingHost
+	(*EventCounts)(nil),            // 33: scrub.v1.EventCounts
+	(*Progress)(nil),               // 34: scrub.v1.Progress
+	(*Trimmed)(nil),                // 35: scrub.v1.Trimmed
+	(*End)(nil),                    // 36: scrub.v1.End
+	(*Diagnosis)(nil),              // 37: scrub.v1.Diagnosis
+	(*FunnelStep)(nil),             // 38: scrub.v1.FunnelStep
+	(*Timeline)(nil),               // 39: scrub.v1.Timeline
+	(*TimelineEvent)(nil),          // 40: scrub.v1.TimelineEvent
+	(*SqlError)(nil),               // 41: scrub.v1.SqlError
+	(*AttachedHost)(nil),           // 42: scrub.v1.AttachedHost
+	(*Collector)(nil),              // 43: scrub.v1.Collector
+	(*FleetStream)(nil),            // 44: scrub.v1.FleetStream
+	nil,                            // 45: scrub.v1.TimelineEvent.FieldsEntry
+	(*durationpb.Duration)(nil),    // 46: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),  // 47: google.protobuf.Timestamp
+	(*Sampling)(nil),               // 48: scrub.v1.Sampling
+	(Kind)(0),                      // 49: scrub.v1.Kind
+	(*Row)(nil),                    // 50: scrub.v1.Row
+	(*HostInfo)(nil),               // 51: scrub.v1.HostInfo
+	(*StreamSchema)(nil),           // 52: scrub.v1.StreamSchema
+	(*Value)(nil),                  // 53: scrub.v1.Value
 }
 var file_scrub_v1_control_proto_depIdxs = []int32{
-	25, // 0: scrub.v1.RunQueryResponse.update:type_name -> scrub.v1.Update
-	23, // 1: scrub.v1.CreateQueryResponse.query:type_name -> scrub.v1.Query
-	23, // 2: scrub.v1.GetQueryResponse.query:type_name -> scrub.v1.Query
-	23, // 3: scrub.v1.ListQueriesResponse.queries:type_name -> scrub.v1.Query
-	37, // 4: scrub.v1.ExtendQueryRequest.by:type_name -> google.protobuf.Duration
-	23, // 5: scrub.v1.ExtendQueryResponse.query:type_name -> scrub.v1.Query
-	23, // 6: scrub.v1.CancelQueryResponse.query:type_name -> scrub.v1.Query
-	25, // 7: scrub.v1.WatchResultsResponse.update:type_name -> scrub.v1.Update
-	34, // 8: scrub.v1.ListHostsResponse.hosts:type_name -> scrub.v1.AttachedHost
-	35, // 9: scrub.v1.ListCollectorsResponse.collectors:type_name -> scrub.v1.Collector
-	36, // 10: scrub.v1.ListStreamsResponse.streams:type_name -> scrub.v1.FleetStream
-	0,  // 11: scrub.v1.Query.state:type_name -> scrub.v1.QueryState
-	24, // 12: scrub.v1.Query.columns:type_name -> scrub.v1.ResultColumn
-	1,  // 13: scrub.v1.Query.shape:type_name -> scrub.v1.ResultShape
-	37, // 14: scrub.v1.Query.window:type_name -> google.protobuf.Duration
-	38, // 15: scrub.v1.Query.start:type_name -> google.protobuf.Timestamp
-	38, // 16: scrub.v1.Query.deadline:type_name -> google.protobuf.Timestamp
-	37, // 17: scrub.v1.Query.time_left:type_name -> google.protobuf.Duration
-	39, // 18: scrub.v1.Query.sampling:type_name -> scrub.v1.Sampling
-	40, // 19: scrub.v1.ResultColumn.kind:type_name -> scrub.v1.Kind
-	23, // 20: scrub.v1.Update.query:type_name -> scrub.v1.Query
-	26, // 21: scrub.v1.Update.result:type_name -> scrub.v1.Result
-	30, // 22: scrub.v1.Update.progress:type_name -> scrub.v1.Progress
-	31, // 23: scrub.v1.Update.trimmed:type_name -> scrub.v1.Trimmed
-	32, // 24: scrub.v1.Update.end:type_name -> scrub.v1.End
-	2,  // 25: scrub.v1.Result.kind:type_name -> scrub.v1.ResultKind
-	38, // 26: scrub.v1.Result.window_start:type_name -> google.protobuf.Timestamp
-	38, // 27: scrub.v1.Result.window_end:type_name -> google.protobuf.Timestamp
-	41, // 28: scrub.v1.Result.rows:type_name -> scrub.v1.Row
-	27, // 29: scrub.v1.Result.completeness:type_name -> scrub.v1.Completeness
-	28, // 30: scrub.v1.Completeness.missing:type_name -> scrub.v1.MissingHost
-	29, // 31: scrub.v1.Completeness.events:type_name -> scrub.v1.EventCounts
-	37, // 32: scrub.v1.Progress.time_left:type_name -> google.protobuf.Duration
-	29, // 33: scrub.v1.Progress.events:type_name -> scrub.v1.EventCounts
-	28, // 34: scrub.v1.Progress.rejected:type_name -> scrub.v1.MissingHost
-	0,  // 35: scrub.v1.End.state:type_name -> scrub.v1.QueryState
-	27, // 36: scrub.v1.End.completeness:type_name -> scrub.v1.Completeness
-	42, // 37: scrub.v1.AttachedHost.info:type_name -> scrub.v1.HostInfo
-	38, // 38: scrub.v1.AttachedHost.attached:type_name -> google.protobuf.Timestamp
-	38, // 39: scrub.v1.Collector.started:type_name -> google.protobuf.Timestamp
-	43, // 40: scrub.v1.FleetStream.schema:type_name -> scrub.v1.StreamSchema
-	3,  // 41: scrub.v1.ControlService.RunQuery:input_type -> scrub.v1.RunQueryRequest
-	5,  // 42: scrub.v1.ControlService.CreateQuery:input_type -> scrub.v1.CreateQueryRequest
-	7,  // 43: scrub.v1.ControlService.GetQuery:input_type -> scrub.v1.GetQueryRequest
-	9,  // 44: scrub.v1.ControlService.ListQueries:input_type -> scrub.v1.ListQueriesRequest
-	11, // 45: scrub.v1.ControlService.ExtendQuery:input_type -> scrub.v1.ExtendQueryRequest
-	13, // 46: scrub.v1.ControlService.CancelQuery:input_type -> scrub.v1.CancelQueryRequest
-	15, // 47: scrub.v1.ControlService.WatchResults:input_type -> scrub.v1.WatchResultsRequest
-	17, // 48: scrub.v1.ControlService.ListHosts:input_type -> scrub.v1.ListHostsRequest
-	19, // 49: scrub.v1.ControlService.ListCollectors:input_type -> scrub.v1.ListCollectorsRequest
-	21, // 50: scrub.v1.ControlService.ListStreams:input_type -> scrub.v1.ListStreamsRequest
-	4,  // 51: scrub.v1.ControlService.RunQuery:output_type -> scrub.v1.RunQueryResponse
-	6,  // 52: scrub.v1.ControlService.CreateQuery:output_type -> scrub.v1.CreateQueryResponse
-	8,  // 53: scrub.v1.ControlService.GetQuery:output_type -> scrub.v1.GetQueryResponse
-	10, // 54: scrub.v1.ControlService.ListQueries:output_type -> scrub.v1.ListQueriesResponse
-	12, // 55: scrub.v1.ControlService.ExtendQuery:output_type -> scrub.v1.ExtendQueryResponse
-	14, // 56: scrub.v1.ControlService.CancelQuery:output_type -> scrub.v1.CancelQueryResponse
-	16, // 57: scrub.v1.ControlService.WatchResults:output_type -> scrub.v1.WatchResultsResponse
-	18, // 58: scrub.v1.ControlService.ListHosts:output_type -> scrub.v1.ListHostsResponse
-	20, // 59: scrub.v1.ControlService.ListCollectors:output_type -> scrub.v1.ListCollectorsResponse
-	22, // 60: scrub.v1.ControlService.ListStreams:output_type -> scrub.v1.ListStreamsResponse
-	51, // [51:61] is the sub-list for method output_type
-	41, // [41:51] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	29, // 0: scrub.v1.RunQueryResponse.update:type_name -> scrub.v1.Update
+	27, // 1: scrub.v1.CreateQueryResponse.query:type_name -> scrub.v1.Query
+	27, // 2: scrub.v1.GetQueryResponse.query:type_name -> scrub.v1.Query
+	27, // 3: scrub.v1.ListQueriesResponse.queries:type_name -> scrub.v1.Query
+	46, // 4: scrub.v1.ExtendQueryRequest.by:type_name -> google.protobuf.Duration
+	27, // 5: scrub.v1.ExtendQueryResponse.query:type_name -> scrub.v1.Query
+	27, // 6: scrub.v1.CancelQueryResponse.query:type_name -> scrub.v1.Query
+	29, // 7: scrub.v1.WatchResultsResponse.update:type_name -> scrub.v1.Update
+	37, // 8: scrub.v1.DiagnoseQueryResponse.diagnosis:type_name -> scrub.v1.Diagnosis
+	46, // 9: scrub.v1.RunTraceRequest.lifetime:type_name -> google.protobuf.Duration
+	27, // 10: scrub.v1.RunTraceResponse.query:type_name -> scrub.v1.Query
+	39, // 11: scrub.v1.RunTraceResponse.timeline:type_name -> scrub.v1.Timeline
+	34, // 12: scrub.v1.RunTraceResponse.progress:type_name -> scrub.v1.Progress
+	36, // 13: scrub.v1.RunTraceResponse.end:type_name -> scrub.v1.End
+	42, // 14: scrub.v1.ListHostsResponse.hosts:type_name -> scrub.v1.AttachedHost
+	43, // 15: scrub.v1.ListCollectorsResponse.collectors:type_name -> scrub.v1.Collector
+	44, // 16: scrub.v1.ListStreamsResponse.streams:type_name -> scrub.v1.FleetStream
+	0,  // 17: scrub.v1.Query.state:type_name -> scrub.v1.QueryState
+	28, // 18: scrub.v1.Query.columns:type_name -> scrub.v1.ResultColumn
+	1,  // 19: scrub.v1.Query.shape:type_name -> scrub.v1.ResultShape
+	46, // 20: scrub.v1.Query.window:type_name -> google.protobuf.Duration
+	47, // 21: scrub.v1.Query.start:type_name -> google.protobuf.Timestamp
+	47, // 22: scrub.v1.Query.deadline:type_name -> google.protobuf.Timestamp
+	46, // 23: scrub.v1.Query.time_left:type_name -> google.protobuf.Duration
+	48, // 24: scrub.v1.Query.sampling:type_name -> scrub.v1.Sampling
+	49, // 25: scrub.v1.ResultColumn.kind:type_name -> scrub.v1.Kind
+	27, // 26: scrub.v1.Update.query:type_name -> scrub.v1.Query
+	30, // 27: scrub.v1.Update.result:type_name -> scrub.v1.Result
+	34, // 28: scrub.v1.Update.progress:type_name -> scrub.v1.Progress
+	35, // 29: scrub.v1.Update.trimmed:type_name -> scrub.v1.Trimmed
+	36, // 30: scrub.v1.Update.end:type_name -> scrub.v1.End
+	2,  // 31: scrub.v1.Result.kind:type_name -> scrub.v1.ResultKind
+	47, // 32: scrub.v1.Result.window_start:type_name -> google.protobuf.Timestamp
+	47, // 33: scrub.v1.Result.window_end:type_name -> google.protobuf.Timestamp
+	50, // 34: scrub.v1.Result.rows:type_name -> scrub.v1.Row
+	31, // 35: scrub.v1.Result.completeness:type_name -> scrub.v1.Completeness
+	32, // 36: scrub.v1.Completeness.missing:type_name -> scrub.v1.MissingHost
+	33, // 37: scrub.v1.Completeness.events:type_name -> scrub.v1.EventCounts
+	46, // 38: scrub.v1.Progress.time_left:type_name -> google.protobuf.Duration
+	33, // 39: scrub.v1.Progress.events:type_name -> scrub.v1.EventCounts
+	32, // 40: scrub.v1.Progress.rejected:type_name -> scrub.v1.MissingHost
+	0,  // 41: scrub.v1.End.state:type_name -> scrub.v1.QueryState
+	31, // 42: scrub.v1.End.completeness:type_name -> scrub.v1.Completeness
+	27, // 43: scrub.v1.Diagnosis.query:type_name -> scrub.v1.Query
+	38, // 44: scrub.v1.Diagnosis.steps:type_name -> scrub.v1.FunnelStep
+	32, // 45: scrub.v1.Diagnosis.missing:type_name -> scrub.v1.MissingHost
+	47, // 46: scrub.v1.Timeline.start:type_name -> google.protobuf.Timestamp
+	46, // 47: scrub.v1.Timeline.duration:type_name -> google.protobuf.Duration
+	40, // 48: scrub.v1.Timeline.events:type_name -> scrub.v1.TimelineEvent
+	31, // 49: scrub.v1.Timeline.completeness:type_name -> scrub.v1.Completeness
+	46, // 50: scrub.v1.TimelineEvent.offset:type_name -> google.protobuf.Duration
+	46, // 51: scrub.v1.TimelineEvent.duration:type_name -> google.protobuf.Duration
+	45, // 52: scrub.v1.TimelineEvent.fields:type_name -> scrub.v1.TimelineEvent.FieldsEntry
+	51, // 53: scrub.v1.AttachedHost.info:type_name -> scrub.v1.HostInfo
+	47, // 54: scrub.v1.AttachedHost.attached:type_name -> google.protobuf.Timestamp
+	47, // 55: scrub.v1.Collector.started:type_name -> google.protobuf.Timestamp
+	52, // 56: scrub.v1.FleetStream.schema:type_name -> scrub.v1.StreamSchema
+	53, // 57: scrub.v1.TimelineEvent.FieldsEntry.value:type_name -> scrub.v1.Value
+	3,  // 58: scrub.v1.ControlService.RunQuery:input_type -> scrub.v1.RunQueryRequest
+	5,  // 59: scrub.v1.ControlService.CreateQuery:input_type -> scrub.v1.CreateQueryRequest
+	7,  // 60: scrub.v1.ControlService.GetQuery:input_type -> scrub.v1.GetQueryRequest
+	9,  // 61: scrub.v1.ControlService.ListQueries:input_type -> scrub.v1.ListQueriesRequest
+	11, // 62: scrub.v1.ControlService.ExtendQuery:input_type -> scrub.v1.ExtendQueryRequest
+	13, // 63: scrub.v1.ControlService.CancelQuery:input_type -> scrub.v1.CancelQueryRequest
+	15, // 64: scrub.v1.ControlService.WatchResults:input_type -> scrub.v1.WatchResultsRequest
+	17, // 65: scrub.v1.ControlService.DiagnoseQuery:input_type -> scrub.v1.DiagnoseQueryRequest
+	19, // 66: scrub.v1.ControlService.RunTrace:input_type -> scrub.v1.RunTraceRequest
+	21, // 67: scrub.v1.ControlService.ListHosts:input_type -> scrub.v1.ListHostsRequest
+	23, // 68: scrub.v1.ControlService.ListCollectors:input_type -> scrub.v1.ListCollectorsRequest
+	25, // 69: scrub.v1.ControlService.ListStreams:input_type -> scrub.v1.ListStreamsRequest
+	4,  // 70: scrub.v1.ControlService.RunQuery:output_type -> scrub.v1.RunQueryResponse
+	6,  // 71: scrub.v1.ControlService.CreateQuery:output_type -> scrub.v1.CreateQueryResponse
+	8,  // 72: scrub.v1.ControlService.GetQuery:output_type -> scrub.v1.GetQueryResponse
+	10, // 73: scrub.v1.ControlService.ListQueries:output_type -> scrub.v1.ListQueriesResponse
+	12, // 74: scrub.v1.ControlService.ExtendQuery:output_type -> scrub.v1.ExtendQueryResponse
+	14, // 75: scrub.v1.ControlService.CancelQuery:output_type -> scrub.v1.CancelQueryResponse
+	16, // 76: scrub.v1.ControlService.WatchResults:output_type -> scrub.v1.WatchResultsResponse
+	18, // 77: scrub.v1.ControlService.DiagnoseQuery:output_type -> scrub.v1.DiagnoseQueryResponse
+	20, // 78: scrub.v1.ControlService.RunTrace:output_type -> scrub.v1.RunTraceResponse
+	22, // 79: scrub.v1.ControlService.ListHosts:output_type -> scrub.v1.ListHostsResponse
+	24, // 80: scrub.v1.ControlService.ListCollectors:output_type -> scrub.v1.ListCollectorsResponse
+	26, // 81: scrub.v1.ControlService.ListStreams:output_type -> scrub.v1.ListStreamsResponse
+	70, // [70:82] is the sub-list for method output_type
+	58, // [58:70] is the sub-list for method input_type
+	58, // [58:58] is the sub-list for extension type_name
+	58, // [58:58] is the sub-list for extension extendee
+	0,  // [0:58] is the sub-list for field type_name
 }
 
 func init() { file_scrub_v1_control_proto_init() }
@@ -2535,21 +3264,27 @@ func file_scrub_v1_control_proto_init() {
 	file_scrub_v1_plan_proto_init()
 	file_scrub_v1_schema_proto_init()
 	file_scrub_v1_value_proto_init()
-	file_scrub_v1_control_proto_msgTypes[22].OneofWrappers = []any{
+	file_scrub_v1_control_proto_msgTypes[17].OneofWrappers = []any{
+		(*RunTraceResponse_Query)(nil),
+		(*RunTraceResponse_Timeline)(nil),
+		(*RunTraceResponse_Progress)(nil),
+		(*RunTraceResponse_End)(nil),
+	}
+	file_scrub_v1_control_proto_msgTypes[26].OneofWrappers = []any{
 		(*Update_Query)(nil),
 		(*Update_Result)(nil),
 		(*Update_Progress)(nil),
 		(*Update_Trimmed)(nil),
 		(*Update_End)(nil),
 	}
-	file_scrub_v1_control_proto_msgTypes[24].OneofWrappers = []any{}
+	file_scrub_v1_control_proto_msgTypes[28].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_scrub_v1_control_proto_rawDesc), len(file_scrub_v1_control_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   34,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

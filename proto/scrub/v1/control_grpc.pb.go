@@ -26,6 +26,8 @@ const (
 	ControlService_ExtendQuery_FullMethodName    = "/scrub.v1.ControlService/ExtendQuery"
 	ControlService_CancelQuery_FullMethodName    = "/scrub.v1.ControlService/CancelQuery"
 	ControlService_WatchResults_FullMethodName   = "/scrub.v1.ControlService/WatchResults"
+	ControlService_DiagnoseQuery_FullMethodName  = "/scrub.v1.ControlService/DiagnoseQuery"
+	ControlService_RunTrace_FullMethodName       = "/scrub.v1.ControlService/RunTrace"
 	ControlService_ListHosts_FullMethodName      = "/scrub.v1.ControlService/ListHosts"
 	ControlService_ListCollectors_FullMethodName = "/scrub.v1.ControlService/ListCollectors"
 	ControlService_ListStreams_FullMethodName    = "/scrub.v1.ControlService/ListStreams"
@@ -54,6 +56,12 @@ type ControlServiceClient interface {
 	CancelQuery(ctx context.Context, in *CancelQueryRequest, opts ...grpc.CallOption) (*CancelQueryResponse, error)
 	// WatchResults sends a query's stored results and follows it to its End.
 	WatchResults(ctx context.Context, in *WatchResultsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResultsResponse], error)
+	// DiagnoseQuery says where a query's events went, and so why its answer is empty if it is. The query
+	// may be running or have ended.
+	DiagnoseQuery(ctx context.Context, in *DiagnoseQueryRequest, opts ...grpc.CallOption) (*DiagnoseQueryResponse, error)
+	// RunTrace finds requests on which a condition holds, and sends what each did in every service.
+	// It is listed, extended, cancelled and diagnosed like any query. Leaving before the End cancels it.
+	RunTrace(ctx context.Context, in *RunTraceRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RunTraceResponse], error)
 	ListHosts(ctx context.Context, in *ListHostsRequest, opts ...grpc.CallOption) (*ListHostsResponse, error)
 	ListCollectors(ctx context.Context, in *ListCollectorsRequest, opts ...grpc.CallOption) (*ListCollectorsResponse, error)
 	// ListStreams describes what the attached hosts can be asked about.
@@ -156,6 +164,35 @@ func (c *controlServiceClient) WatchResults(ctx context.Context, in *WatchResult
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ControlService_WatchResultsClient = grpc.ServerStreamingClient[WatchResultsResponse]
 
+func (c *controlServiceClient) DiagnoseQuery(ctx context.Context, in *DiagnoseQueryRequest, opts ...grpc.CallOption) (*DiagnoseQueryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DiagnoseQueryResponse)
+	err := c.cc.Invoke(ctx, ControlService_DiagnoseQuery_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *controlServiceClient) RunTrace(ctx context.Context, in *RunTraceRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RunTraceResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ControlService_ServiceDesc.Streams[2], ControlService_RunTrace_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RunTraceRequest, RunTraceResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ControlService_RunTraceClient = grpc.ServerStreamingClient[RunTraceResponse]
+
 func (c *controlServiceClient) ListHosts(ctx context.Context, in *ListHostsRequest, opts ...grpc.CallOption) (*ListHostsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListHostsResponse)
@@ -209,6 +246,12 @@ type ControlServiceServer interface {
 	CancelQuery(context.Context, *CancelQueryRequest) (*CancelQueryResponse, error)
 	// WatchResults sends a query's stored results and follows it to its End.
 	WatchResults(*WatchResultsRequest, grpc.ServerStreamingServer[WatchResultsResponse]) error
+	// DiagnoseQuery says where a query's events went, and so why its answer is empty if it is. The query
+	// may be running or have ended.
+	DiagnoseQuery(context.Context, *DiagnoseQueryRequest) (*DiagnoseQueryResponse, error)
+	// RunTrace finds requests on which a condition holds, and sends what each did in every service.
+	// It is listed, extended, cancelled and diagnosed like any query. Leaving before the End cancels it.
+	RunTrace(*RunTraceRequest, grpc.ServerStreamingServer[RunTraceResponse]) error
 	ListHosts(context.Context, *ListHostsRequest) (*ListHostsResponse, error)
 	ListCollectors(context.Context, *ListCollectorsRequest) (*ListCollectorsResponse, error)
 	// ListStreams describes what the attached hosts can be asked about.
@@ -243,6 +286,12 @@ func (UnimplementedControlServiceServer) CancelQuery(context.Context, *CancelQue
 }
 func (UnimplementedControlServiceServer) WatchResults(*WatchResultsRequest, grpc.ServerStreamingServer[WatchResultsResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchResults not implemented")
+}
+func (UnimplementedControlServiceServer) DiagnoseQuery(context.Context, *DiagnoseQueryRequest) (*DiagnoseQueryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DiagnoseQuery not implemented")
+}
+func (UnimplementedControlServiceServer) RunTrace(*RunTraceRequest, grpc.ServerStreamingServer[RunTraceResponse]) error {
+	return status.Error(codes.Unimplemented, "method RunTrace not implemented")
 }
 func (UnimplementedControlServiceServer) ListHosts(context.Context, *ListHostsRequest) (*ListHostsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListHosts not implemented")
@@ -386,6 +435,35 @@ func _ControlService_WatchResults_Handler(srv interface{}, stream grpc.ServerStr
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ControlService_WatchResultsServer = grpc.ServerStreamingServer[WatchResultsResponse]
 
+func _ControlService_DiagnoseQuery_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DiagnoseQueryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ControlServiceServer).DiagnoseQuery(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ControlService_DiagnoseQuery_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ControlServiceServer).DiagnoseQuery(ctx, req.(*DiagnoseQueryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ControlService_RunTrace_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RunTraceRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ControlServiceServer).RunTrace(m, &grpc.GenericServerStream[RunTraceRequest, RunTraceResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ControlService_RunTraceServer = grpc.ServerStreamingServer[RunTraceResponse]
+
 func _ControlService_ListHosts_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListHostsRequest)
 	if err := dec(in); err != nil {
@@ -468,6 +546,10 @@ var ControlService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _ControlService_CancelQuery_Handler,
 		},
 		{
+			MethodName: "DiagnoseQuery",
+			Handler:    _ControlService_DiagnoseQuery_Handler,
+		},
+		{
 			MethodName: "ListHosts",
 			Handler:    _ControlService_ListHosts_Handler,
 		},
@@ -489,6 +571,11 @@ var ControlService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "WatchResults",
 			Handler:       _ControlService_WatchResults_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "RunTrace",
+			Handler:       _ControlService_RunTrace_Handler,
 			ServerStreams: true,
 		},
 	},
