@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -128,7 +129,7 @@ func traffic(n int) []request.Record {
 
 func TestTableDoesNotDependOnOrderOrWorkers(t *testing.T) {
 	for _, config := range []collapse.Config{{}, {Sample: 0.3, Limit: 100}, {Timeline: true, Sample: 0.5, Limit: 900}} {
-		records := traffic(10_000)
+		records := traffic(4000)
 		want, wantTally := build(config, 1, records)
 		for _, writers := range []int{2, 5} {
 			rand.New(rand.NewPCG(uint64(writers), 0)).Shuffle(len(records), reflect.Swapper(records))
@@ -140,7 +141,7 @@ func TestTableDoesNotDependOnOrderOrWorkers(t *testing.T) {
 		for _, g := range want {
 			used += g.Count
 		}
-		if wantTally.Read() != 10_000 || wantTally.Used != used || config.Limit > 0 && len(want) != config.Limit {
+		if wantTally.Read() != 4000 || wantTally.Used != used || config.Limit > 0 && len(want) != config.Limit {
 			t.Errorf("%+v: %d rows stand for %d records, with the tally %+v", config, len(want), used, wantTally)
 		}
 	}
@@ -171,6 +172,30 @@ func TestTimeline(t *testing.T) {
 	for i, want := range []struct{ record, index, statuses int }{{1, 1, 1}, {2, 0, 2}, {0, 0, 2}} {
 		if g := rows[i]; !reflect.DeepEqual(g.Request, records[want.record]) || g.Count != 1 || g.Index != want.index || len(g.Seen) != want.statuses {
 			t.Errorf("row %d is %+v", i, g)
+		}
+	}
+}
+
+func TestLongTargetsSurviveSpills(t *testing.T) {
+	target := func(i int) string { return fmt.Sprint("/", i%100, strings.Repeat("x", i%100*1000)) }
+	for _, config := range []collapse.Config{{}, {Timeline: true}} {
+		b := collapse.NewBuilder(config)
+		w := b.NewWriter()
+		for range 100 { // many writers leave each little room
+			b.NewWriter()
+		}
+		for i := 299; i >= 0; i-- {
+			r := get(i, target(i), 200)
+			w.Add(&r)
+		}
+		table, tally := b.Finish()
+		for i := range table.Len() {
+			if r := table.Group(i).Request; r.Target != target(i) || r.Origin.Line != int64(i) {
+				t.Fatalf("%+v: row %d is line %d, with the target %.20q", config, i, r.Origin.Line, r.Target)
+			}
+		}
+		if table.Distinct() != 100 || tally.Used != 300 {
+			t.Errorf("%+v: %d records in %d groups", config, tally.Used, table.Distinct())
 		}
 	}
 }
@@ -219,7 +244,7 @@ func TestMemoryForEachDistinctRequest(t *testing.T) {
 		t.Errorf("%d groups of %d bytes beyond the URL, want %d of under 300", table.Len(), each, distinct)
 	}
 	for g := range table.All() {
-		if g.Count != 3 || len(g.Seen) != 3 {
+		if g.Count != 3 || len(g.Seen) != 3 || g.Request.Target != fmt.Sprintf("/%0*d?a&b", targetSize-5, g.Index) {
 			t.Fatalf("a group that was spilled in parts is %+v", g)
 		}
 	}

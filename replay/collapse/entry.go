@@ -15,9 +15,9 @@ type entry struct {
 	key    key
 	micros int64 // the sum of the recorded latencies
 	timed  int64 // how many there were
-	seen   [2]counter
-	more   *overflow
+	seen   [3]counter
 	first  packed
+	more   *overflow
 }
 
 // overflow holds what most groups from access logs have no need of.
@@ -116,7 +116,7 @@ func counterFor(counters []counter, k kind) *counter {
 	return nil
 }
 
-// merge adds another part of the same group.
+// merge adds another part of the same group, whose target is borrowed.
 func (e *entry) merge(other *entry) {
 	e.micros += other.micros
 	e.timed += other.timed
@@ -124,7 +124,9 @@ func (e *entry) merge(other *entry) {
 		e.add(c)
 	}
 	if other.first.compare(&e.first) < 0 {
+		target := ownCopy(other.first.target, e.first.target)
 		e.first = other.first
+		e.first.target = target
 	}
 	if other.more != nil {
 		for _, r := range other.more.answered {
@@ -160,14 +162,14 @@ func (e *entry) keepAnswer(r *request.Record) {
 
 // packed is a record in a fraction of the space, for one from an access log.
 type packed struct {
-	nanos   int64
-	line    int64
-	latency time.Duration
-	target  string
-	agent   *string
-	site    *site
-	full    *request.Record // set if the other fields cannot hold the record
-	kind    kind
+	nanos  int64
+	line   int64
+	target string
+	agent  *string
+	site   *site
+	full   *request.Record // set if the other fields cannot hold the record
+	micros uint32          // the latency, up to 71 minutes
+	kind   kind
 }
 
 // site is what many records have in common.
@@ -217,7 +219,7 @@ func (p *packed) unpack(r *request.Record) {
 	}
 	r.Method, r.Scheme, r.Host, r.ForwardedProto = p.site.method, p.site.scheme, p.site.host, p.site.forwardedProto
 	r.Target, r.UserAgent, r.HeadersRecorded, r.Origin = p.target, *p.agent, p.kind.headers(), p.origin()
-	r.Answer.By, r.Answer.Status, r.Answer.Latency = p.kind.by(), p.kind.status(), p.latency
+	r.Answer.By, r.Answer.Status, r.Answer.Latency = p.kind.by(), p.kind.status(), time.Duration(p.micros)*time.Microsecond
 	if p.nanos != noTime {
 		r.Time = time.Unix(0, p.nanos).UTC()
 	}

@@ -1,6 +1,10 @@
 package collapse
 
-import "github.com/zeebo/xxh3"
+import (
+	"strings"
+
+	"github.com/zeebo/xxh3"
+)
 
 // key is the 128-bit hash by which a group is known. The odds of a collision
 // among a billion groups are under 1 in 10^20.
@@ -67,7 +71,8 @@ func (x *index) warm(keys []key) {
 	x.warmed = sum
 }
 
-// take merges in a batch of another index's groups, given by number.
+// take merges in a batch of another index's groups, given by number. It copies
+// the targets that it keeps.
 func (x *index) take(from *index, numbers []int32) {
 	var keys [batchSize]key
 	for i, n := range numbers {
@@ -80,6 +85,7 @@ func (x *index) take(from *index, numbers []int32) {
 		e := from.entry(int(n))
 		if into, isNew := x.find(e.key); isNew {
 			*into = *e
+			into.first.target = strings.Clone(e.first.target)
 		} else {
 			into.merge(e)
 		}

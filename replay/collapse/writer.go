@@ -2,6 +2,7 @@ package collapse
 
 import (
 	"encoding/binary"
+	"math"
 	"math/bits"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ const (
 	// maxShared bounds each of a writer's sets of shared values.
 	maxShared    = 1 << 16
 	maxBatchText = 64 << 10
+	// localTargetSize makes a writer spill early if its targets are longer on average.
+	localTargetSize = 256
 )
 
 // The parts of a key are hashed apart, each with its own seed; the target's is 0.
@@ -33,9 +36,11 @@ const (
 type Writer struct {
 	builder    *Builder
 	local      index
-	firstShard int // where spilling starts, so that writers do not queue behind each other
+	targets    arena // local's
+	firstShard int   // where spilling starts, so that writers do not queue behind each other
 	tally      request.Tally
 	timeline   []event
+	byShard    [shardCount][]int32 // local's entries, while spilling
 	scratch    []byte
 
 	// Records wait here until there is a batch to look up.
@@ -123,9 +128,13 @@ func (w *Writer) count(k key, p *pending, text string, full *request.Record) {
 		return
 	}
 
-	record := packed{nanos: p.nanos, line: p.line, latency: p.latency, site: p.site, kind: p.kind}
+	record := packed{nanos: p.nanos, line: p.line, site: p.site, kind: p.kind}
+	record.micros = uint32(min(max(p.latency.Microseconds(), 0), math.MaxUint32))
 	if full == nil {
-		record.target, record.agent = ownCopy(text[:p.targetLen], e.first.target), w.agent(text[p.targetLen:][:p.agentLen])
+		record.target, record.agent = e.first.target, w.agent(text[p.targetLen:][:p.agentLen])
+		if target := text[:p.targetLen]; target != record.target {
+			record.target = w.targets.keep(target)
+		}
 	} else {
 		record.full = full.Clone()
 	}
@@ -138,7 +147,7 @@ func (w *Writer) count(k key, p *pending, text string, full *request.Record) {
 	if timeline {
 		w.timeline = append(w.timeline, event{packed: record, key: k})
 	}
-	if w.local.len >= w.builder.localLimit {
+	if limit := w.builder.localLimit; w.local.len >= limit || w.targets.size >= limit*localTargetSize {
 		w.spill()
 	}
 }
@@ -168,7 +177,7 @@ func appendPart[T string | []byte](dst []byte, part T) []byte {
 
 // spill moves the writer's groups to the builder, taking each shard's lock once.
 func (w *Writer) spill() {
-	var byShard [shardCount][]int32
+	byShard := &w.byShard
 	for i := range w.local.len {
 		e := w.local.entry(i)
 		if strings.Contains(e.first.target, "&") || strings.HasSuffix(e.first.target, "?") {
@@ -184,8 +193,10 @@ func (w *Writer) spill() {
 			s.take(&w.local, numbers)
 		}
 		s.mu.Unlock()
+		byShard[n] = byShard[n][:0]
 	}
 	w.local.reset()
+	w.targets.reset(!w.builder.config.Timeline) // a timeline's events keep their targets
 }
 
 // ownCopy returns a copy of s, which is kept if that is one already.

@@ -29,7 +29,10 @@ func (r *Record) URL() string {
 	if !strings.Contains(r.Target, "?") {
 		return r.Target
 	}
-	return string(AppendSorted(make([]byte, 0, 256), r.Target))
+	if sorted := AppendSorted(make([]byte, 0, 256), r.Target); string(sorted) != r.Target {
+		return string(sorted)
+	}
+	return r.Target
 }
 
 // AppendSorted appends target with its parameters sorted by name. Repeats of a
