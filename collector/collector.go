@@ -1,6 +1,6 @@
 // Package collector is the server that hosts send their batches to. It stores each batch in Redis
 // once, acknowledges it, and merges queries into answers. It keeps nothing that matters in memory, so
-// any collector can take any batch and finish any query.
+// any collector can take any batch and finish any query. Events go through its [Sink] to the archive.
 //
 // A slow Redis makes a collector grant less credit. Hosts then keep their batches, and in the end
 // drop and count them. No queue here grows.
@@ -28,13 +28,17 @@ import (
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
-// Config sets up a collector. Etcd, Redis and Advertise are required, and any other field that is
-// zero has its default. The clients stay the caller's to close.
+// Config sets up a collector. Etcd, Redis, Advertise and DataDir are required, and any other field
+// that is zero has its default. The clients stay the caller's to close.
 type Config struct {
 	Etcd  *clientv3.Client
 	Redis redis.UniversalClient
 	// Advertise is the address at which hosts reach this collector.
 	Advertise string
+	// DataDir holds the spool, in a folder of that name. No two collectors share one.
+	DataDir string
+	// Archive is a folder or an s3:// location, which collectors do share. The default is DataDir/archive.
+	Archive string
 	// Version names the build, for people.
 	Version string
 	Logger  *slog.Logger
@@ -50,6 +54,12 @@ type Config struct {
 	MaxResultBytes int64
 	// CreditBytes is the credit that all hosts share, beyond 16 KiB each. The default is 32 MiB.
 	CreditBytes int64
+	// MaxSpoolBytes bounds the events that wait for the archive. The default is 4 GiB.
+	MaxSpoolBytes int64
+	// UploadInterval is the longest that an event waits for its upload to start. The default is a minute.
+	UploadInterval time.Duration
+	// SpoolConsumers names those who read the spool besides the archive's uploader.
+	SpoolConsumers []string
 }
 
 // Server is a collector. It is a serve.Part.
@@ -63,18 +73,23 @@ type Server struct {
 	limits   store.Limits
 	credit   pool
 	mergers  mergers
+	sink     *Sink
 	stopping chan struct{}
 }
 
-// New returns a collector, which does nothing until Run.
+// New returns a collector, which holds its data directory and does nothing until Run.
 func New(cfg Config) (*Server, error) {
-	if cfg.Etcd == nil || cfg.Redis == nil || cfg.Advertise == "" {
-		return nil, errors.New("a collector needs etcd, Redis and an address to advertise")
+	if cfg.Etcd == nil || cfg.Redis == nil || cfg.Advertise == "" || cfg.DataDir == "" {
+		return nil, errors.New("a collector needs etcd, Redis, an address to advertise and a data directory")
 	}
 	if min(int64(cfg.Grace), int64(cfg.StartSlack), int64(cfg.MaxGroups), int64(cfg.MaxWindowBytes), cfg.MaxResultBytes, cfg.CreditBytes) < 0 {
 		return nil, errors.New("a collector's limits cannot be negative")
 	}
 	log := serve.Logger(cfg.Logger)
+	sink, err := openSink(cfg, log)
+	if err != nil {
+		return nil, err
+	}
 	resultBytes, creditBytes := cmp.Or(cfg.MaxResultBytes, 256<<20), cmp.Or(cfg.CreditBytes, 32<<20)
 	s := &Server{
 		log:      log,
@@ -89,23 +104,33 @@ func New(cfg Config) (*Server, error) {
 		limits:   store.Limits{InboxBytes: resultBytes, ResultBytes: resultBytes},
 		credit:   pool{semaphore.NewWeighted(creditBytes), creditBytes},
 		mergers:  mergers{running: map[string]chan struct{}{}, wanted: map[string]*scrubv1.QueryRecord{}, wake: make(chan struct{}, 1)},
+		sink:     sink,
 		stopping: make(chan struct{}),
 	}
 	return s, s.presence.SetCollector(&scrubv1.Collector{
-		Id: s.presence.ID(), Address: cfg.Advertise, Version: cfg.Version, Started: timestamppb.Now(),
+		Id: s.presence.ID(), Address: cfg.Advertise, Version: cfg.Version, Started: timestamppb.Now(), Archive: sink.Archive(),
 	})
 }
+
+// Sink returns the way in for events, which takes them until Run's context ends.
+func (s *Server) Sink() *Sink { return s.sink }
 
 // Register adds CollectorService to a gRPC server.
 func (s *Server) Register(server *grpc.Server) {
 	scrubv1.RegisterCollectorServiceServer(server, service{Server: s})
 }
 
-// Run announces the collector and merges queries until ctx ends. It rides out the absence of etcd or Redis.
+// Run announces the collector and merges queries until ctx ends. It rides out the absence of etcd,
+// Redis or the archive.
 func (s *Server) Run(ctx context.Context) error {
 	var tasks sync.WaitGroup
 	tasks.Go(func() { s.mirror.Run(ctx) })
 	tasks.Go(func() { s.presence.Run(ctx) })
+	tasks.Go(func() {
+		if err := s.sink.run(ctx); err != nil {
+			s.log.Warn("stopping with events that are not in the archive", "error", err)
+		}
+	})
 	s.supervise(ctx, &tasks)
 	close(s.stopping)
 	tasks.Wait()

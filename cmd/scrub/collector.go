@@ -17,15 +17,25 @@ func newCollectorCommand(a *app) *cobra.Command {
 		Use:   "collector",
 		Short: "Run a collector, which merges what hosts report",
 		Long: `Takes batches from hosts and merges them into results. Run any number on the
-control planes' etcd and Redis; hosts learn of them from the control plane.`,
+control planes' etcd and Redis; hosts learn of them from the control plane.
+Events wait in the data folder on their way to the archive. Give each collector
+a folder of its own that outlives it, and all of them the same --archive.`,
 	}
 	advertise := cmd.Flags().String("advertise", "", "the `host:port` at which hosts reach this collector (default: --listen)")
+	var storage storageFlags
+	storage.add(cmd)
 	return a.asServer(cmd, "127.0.0.1:7401", "127.0.0.1:7481", func(_ context.Context, s site) ([]serve.Part, error) {
 		addr := cmp.Or(*advertise, s.server.Addr())
 		if err := checkAdvertised(addr); err != nil {
 			return nil, err
 		}
-		c, err := collector.New(collector.Config{Etcd: s.etcd, Redis: s.redis, Advertise: addr, Version: version(), Logger: s.logger})
+		if err := storage.settle(); err != nil {
+			return nil, err
+		}
+		c, err := collector.New(collector.Config{
+			Etcd: s.etcd, Redis: s.redis, Advertise: addr, DataDir: storage.dataDir, Archive: storage.archive,
+			Version: version(), Logger: s.logger,
+		})
 		return []serve.Part{c}, err
 	})
 }

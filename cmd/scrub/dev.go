@@ -19,8 +19,8 @@ const defaultHTTP = "127.0.0.1:7480"
 type devFlags struct {
 	listenFlags
 	backendFlags
-	dataDir string
-	demo    bool
+	storageFlags
+	demo bool
 }
 
 func newDevCommand(a *app) *cobra.Command {
@@ -38,21 +38,19 @@ Without --redis, results live in memory and end with the process.`,
 	}
 	f.listenFlags.add(cmd, dial.DefaultAddr, defaultHTTP)
 	f.backendFlags.add(cmd, nil, "")
-	cmd.Flags().StringVar(&f.dataDir, "data-dir", "", "keep data in this `folder` (default: scrub, in the user's data folder)")
+	f.storageFlags.add(cmd)
 	cmd.Flags().BoolVar(&f.demo, "demo", false, "also run the sample shop, with eight hours of traffic")
 	return cmd
 }
 
 func (a *app) runDev(ctx context.Context, f devFlags) (err error) {
-	if f.dataDir == "" {
-		if f.dataDir, err = defaultDataDir(); err != nil {
-			return err
-		}
+	if err := f.settle(); err != nil {
+		return err
 	}
 	logger := a.logger(f.level)
 	servers, err := stack.Start(ctx, stack.Config{
 		Listen: f.listen, HTTP: f.http, Insecure: f.insecure,
-		DataDir: f.dataDir, Etcd: f.etcd, Redis: f.redis,
+		DataDir: f.dataDir, Archive: f.archive, Etcd: f.etcd, Redis: f.redis,
 		Version: version(), Logger: logger,
 	})
 	if err != nil {
@@ -81,7 +79,7 @@ func (a *app) welcome(f devFlags, servers *stack.Stack, store *demo.Shop) {
 	if servers.HTTPAddr() != "" {
 		text += fmt.Sprintf("  HTTP      http://%s\n", servers.HTTPAddr())
 	}
-	text += fmt.Sprintf("  data      %s\n", f.dataDir)
+	text += fmt.Sprintf("  data      %s\n  archive   %s\n", f.dataDir, servers.Archive())
 	if f.redis == "" {
 		text += "  results   in memory, so they end with this process; --redis keeps them\n"
 	}

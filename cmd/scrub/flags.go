@@ -90,24 +90,6 @@ func addFormatFlag(cmd *cobra.Command, byDefault format) *format {
 	return &byDefault
 }
 
-// addArchiveFlag gives cmd --archive, and the server flags that its default
-// depends on. The function returned gives the archive's location.
-func (a *app) addArchiveFlag(cmd *cobra.Command) func() (string, error) {
-	a.addServerFlags(cmd)
-	location := cmd.Flags().String("archive", "",
-		"the archive's folder or s3:// `location` (default, unless --addr is given: that of scrub dev)")
-	return func() (string, error) {
-		if *location != "" {
-			return *location, nil
-		}
-		if a.server.addr != "" {
-			return "", fmt.Errorf("say with --archive where the servers at %s keep their archive", a.server.addr)
-		}
-		dir, err := defaultDataDir()
-		return filepath.Join(dir, "archive"), err
-	}
-}
-
 // defaultDataDir returns where scrub dev keeps its data.
 func defaultDataDir() (string, error) {
 	if dir := os.Getenv(envName("data-dir")); dir != "" {

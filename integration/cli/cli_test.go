@@ -28,7 +28,7 @@ func TestCLI(t *testing.T) {
 	t.Run("grpcurl prints readable rows", f.grpcurl)
 	t.Run("a query outlives its control plane", f.resume)
 	t.Run("a collector joins the fleet", func(t *testing.T) {
-		f.serve(t, testenv.FreeAddr(t), "collector")
+		f.serve(t, testenv.FreeAddr(t), "collector", "--data-dir", t.TempDir())
 		f.await(t, f.addr, "collectors", 2)
 	})
 }

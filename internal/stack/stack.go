@@ -4,10 +4,12 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync"
 	"time"
 
@@ -24,8 +26,10 @@ type Config struct {
 	// Listen, HTTP and Insecure are as in serve.Config.
 	Listen, HTTP string
 	Insecure     bool
-	// DataDir holds the embedded etcd, in a folder named etcd. Empty means a temporary directory.
+	// DataDir holds the embedded etcd, and the collector's spool. Empty means a temporary directory.
 	DataDir string
+	// Archive is a folder or an s3:// location. Empty means the folder archive in DataDir.
+	Archive string
 	// Etcd and Redis name real servers to use in place of the embedded ones.
 	Etcd    []string
 	Redis   string
@@ -42,9 +46,10 @@ type Config struct {
 
 // Stack is a running server.
 type Stack struct {
-	server *serve.Server
-	done   chan struct{}
-	close  func() error
+	server  *serve.Server
+	archive string
+	done    chan struct{}
+	close   func() error
 }
 
 // Start returns once a query can be run. ctx bounds only the start: the stack runs until Close.
@@ -58,9 +63,12 @@ func Start(ctx context.Context, cfg Config) (*Stack, error) {
 		server.Close()
 		return nil, err
 	}
-	control, err1 := backends.ControlPlane(cfg)
-	collect, err2 := backends.Collector(cfg, server.Addr())
-	if err := errors.Join(err1, err2); err != nil {
+	var collect *collector.Server
+	control, err := backends.ControlPlane(cfg)
+	if err == nil {
+		collect, err = backends.Collector(cfg, server.Addr())
+	}
+	if err != nil {
 		server.Close()
 		backends.Close()
 		return nil, err
@@ -68,7 +76,11 @@ func Start(ctx context.Context, cfg Config) (*Stack, error) {
 	if cfg.Mount != nil {
 		cfg.Mount(server)
 	}
-	return launch(ctx, server, backends.Close, append([]serve.Part{control, collect}, cfg.Parts...))
+	s, err := launch(ctx, server, backends.Close, append([]serve.Part{control, collect}, cfg.Parts...))
+	if err == nil {
+		s.archive = collect.Sink().Archive()
+	}
+	return s, err
 }
 
 // ControlPlane makes a control plane on the backends.
@@ -84,6 +96,15 @@ func (b *Backends) Collector(cfg Config, addr string) (*collector.Server, error)
 	own.Etcd, own.Redis, own.Logger, own.Version = b.Etcd, b.Redis, cfg.Logger, cfg.Version
 	if own.Advertise == "" {
 		own.Advertise = addr
+	}
+	own.DataDir, own.Archive = cmp.Or(own.DataDir, cfg.DataDir), cmp.Or(own.Archive, cfg.Archive)
+	if own.DataDir == "" {
+		dir, err := os.MkdirTemp("", "scrub-")
+		if err != nil {
+			return nil, err
+		}
+		b.onClose(func() { _ = os.RemoveAll(dir) })
+		own.DataDir = dir
 	}
 	return collector.New(own)
 }
@@ -130,6 +151,9 @@ func (s *Stack) Addr() string { return s.server.Addr() }
 
 // HTTPAddr is the HTTP address, or empty if there is none.
 func (s *Stack) HTTPAddr() string { return s.server.HTTPAddr() }
+
+// Archive is where the collector of a stack made by Start archives events.
+func (s *Stack) Archive() string { return s.archive }
 
 // Done is closed once the servers have stopped. Before Close, that means that one has failed.
 func (s *Stack) Done() <-chan struct{} { return s.done }

@@ -2747,9 +2747,11 @@ type Collector struct {
 	// Random, and new each time that a collector starts.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Where hosts reach it.
-	Address       string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
-	Version       string                 `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
-	Started       *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=started,proto3" json:"started,omitempty"`
+	Address string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	Version string                 `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
+	Started *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=started,proto3" json:"started,omitempty"`
+	// Where it archives events: an s3:// location, or an absolute path on its machine.
+	Archive       string `protobuf:"bytes,5,opt,name=archive,proto3" json:"archive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2810,6 +2812,13 @@ func (x *Collector) GetStarted() *timestamppb.Timestamp {
 		return x.Started
 	}
 	return nil
+}
+
+func (x *Collector) GetArchive() string {
+	if x != nil {
+		return x.Archive
+	}
+	return ""
 }
 
 // FleetStream is one schema of a stream, and who has it.
@@ -3053,12 +3062,13 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\fAttachedHost\x12&\n" +
 	"\x04info\x18\x01 \x01(\v2\x12.scrub.v1.HostInfoR\x04info\x12\x18\n" +
 	"\astreams\x18\x02 \x03(\tR\astreams\x126\n" +
-	"\battached\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\battached\"\x85\x01\n" +
+	"\battached\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\battached\"\x9f\x01\n" +
 	"\tCollector\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x124\n" +
-	"\astarted\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\"o\n" +
+	"\astarted\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x12\x18\n" +
+	"\aarchive\x18\x05 \x01(\tR\aarchive\"o\n" +
 	"\vFleetStream\x12.\n" +
 	"\x06schema\x18\x01 \x01(\v2\x16.scrub.v1.StreamSchemaR\x06schema\x12\x1a\n" +
 	"\bservices\x18\x02 \x03(\tR\bservices\x12\x14\n" +
