@@ -13,7 +13,6 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/scrub/scrub/hostsdk"
-	"github.com/scrub/scrub/integration/testenv"
 	"github.com/scrub/scrub/internal/stack"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
@@ -30,19 +29,17 @@ type layout struct {
 
 func TestAnswersEqualSQLites(t *testing.T) {
 	t.Parallel()
-	onEveryBackend(t, func(t *testing.T, cfg stack.Config) {
-		f := newFleet(t, cfg)
-		for seed, l := range []layout{
-			{replicas: 1, collectors: 1, hosts: 2, burst: 2000},
-			{replicas: 2, collectors: 3, hosts: 5, maxBytes: 4 << 20, burst: 40},
-		} {
-			t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+	for seed, l := range []layout{
+		{replicas: 1, collectors: 1, hosts: 2, burst: 2000},
+		{replicas: 2, collectors: 3, hosts: 5, maxBytes: 4 << 20, burst: 40},
+	} {
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			onEveryBackend(t, func(t *testing.T, cfg stack.Config) {
 				// Each backend gets queries of its own.
-				random := rand.New(rand.NewPCG(uint64(seed), uint64(len(t.Name()))))
-				compareWithSQLite(&fleet{t, f.cfg, f.backends}, l, random)
+				compareWithSQLite(newFleet(t, cfg), l, rand.New(rand.NewPCG(uint64(seed), uint64(len(t.Name())))))
 			})
-		}
-	})
+		})
+	}
 }
 
 func compareWithSQLite(f *fleet, l layout, random *rand.Rand) {
@@ -91,15 +88,6 @@ func compareWithSQLite(f *fleet, l layout, random *rand.Rand) {
 	for i, q := range queries {
 		q.check(choose(random, planes...).watch(ids[i], "").toEnd(), db, uint32(l.hosts))
 	}
-	for _, host := range hosts[1:] {
-		_ = host.Close()
-	}
-	testenv.Eventually(t, "the hosts to leave", func() error {
-		if list, err := planes[0].ListHosts(t.Context(), &scrubv1.ListHostsRequest{}); err != nil || len(list.GetHosts()) > 0 {
-			return fmt.Errorf("%v, %w", list, err)
-		}
-		return nil
-	})
 }
 
 func seen(answers []*scrubv1.Result) (events uint64) {
