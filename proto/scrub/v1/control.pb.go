@@ -196,8 +196,10 @@ func (ResultKind) EnumDescriptor() ([]byte, []int) {
 }
 
 type RunQueryRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Sql           string                 `protobuf:"bytes,1,opt,name=sql,proto3" json:"sql,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Sql   string                 `protobuf:"bytes,1,opt,name=sql,proto3" json:"sql,omitempty"`
+	// Acts as if the text began with EXPLAIN.
+	Explain       bool `protobuf:"varint,30,opt,name=explain,proto3" json:"explain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -237,6 +239,13 @@ func (x *RunQueryRequest) GetSql() string {
 		return x.Sql
 	}
 	return ""
+}
+
+func (x *RunQueryRequest) GetExplain() bool {
+	if x != nil {
+		return x.Explain
+	}
+	return false
 }
 
 type RunQueryResponse struct {
@@ -1386,7 +1395,11 @@ type Query struct {
 	// Whether the rows are aggregates, as opposed to events.
 	Aggregated bool `protobuf:"varint,10,opt,name=aggregated,proto3" json:"aggregated,omitempty"`
 	// Set if the query has SAMPLE, with the numbers of hosts filled in.
-	Sampling      *Sampling `protobuf:"bytes,11,opt,name=sampling,proto3" json:"sampling,omitempty"`
+	Sampling *Sampling `protobuf:"bytes,11,opt,name=sampling,proto3" json:"sampling,omitempty"`
+	// Set if the query has EVERY: how far each window is from the next.
+	Every *durationpb.Duration `protobuf:"bytes,30,opt,name=every,proto3" json:"every,omitempty"`
+	// For EXPLAIN, which has no id and leases nothing: the query that would run.
+	Explained     *Query `protobuf:"bytes,31,opt,name=explained,proto3" json:"explained,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1494,6 +1507,20 @@ func (x *Query) GetAggregated() bool {
 func (x *Query) GetSampling() *Sampling {
 	if x != nil {
 		return x.Sampling
+	}
+	return nil
+}
+
+func (x *Query) GetEvery() *durationpb.Duration {
+	if x != nil {
+		return x.Every
+	}
+	return nil
+}
+
+func (x *Query) GetExplained() *Query {
+	if x != nil {
+		return x.Explained
 	}
 	return nil
 }
@@ -1958,6 +1985,8 @@ type EventCounts struct {
 	// Aggregates are then estimates, and rows are incomplete.
 	ThrottledRate float64 `protobuf:"fixed64,6,opt,name=throttled_rate,json=throttledRate,proto3" json:"throttled_rate,omitempty"`
 	ThrottledHost string  `protobuf:"bytes,7,opt,name=throttled_host,json=throttledHost,proto3" json:"throttled_host,omitempty"`
+	// Passed, but arrived after their window had closed.
+	Late          uint64 `protobuf:"varint,30,opt,name=late,proto3" json:"late,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2039,6 +2068,13 @@ func (x *EventCounts) GetThrottledHost() string {
 		return x.ThrottledHost
 	}
 	return ""
+}
+
+func (x *EventCounts) GetLate() uint64 {
+	if x != nil {
+		return x.Late
+	}
+	return 0
 }
 
 // Progress is how a query is going.
@@ -2887,9 +2923,10 @@ var File_scrub_v1_control_proto protoreflect.FileDescriptor
 
 const file_scrub_v1_control_proto_rawDesc = "" +
 	"\n" +
-	"\x16scrub/v1/control.proto\x12\bscrub.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13scrub/v1/plan.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"#\n" +
+	"\x16scrub/v1/control.proto\x12\bscrub.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13scrub/v1/plan.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"=\n" +
 	"\x0fRunQueryRequest\x12\x10\n" +
-	"\x03sql\x18\x01 \x01(\tR\x03sql\"<\n" +
+	"\x03sql\x18\x01 \x01(\tR\x03sql\x12\x18\n" +
+	"\aexplain\x18\x1e \x01(\bR\aexplain\"<\n" +
 	"\x10RunQueryResponse\x12(\n" +
 	"\x06update\x18\x01 \x01(\v2\x10.scrub.v1.UpdateR\x06update\"&\n" +
 	"\x12CreateQueryRequest\x12\x10\n" +
@@ -2945,7 +2982,7 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\x12ListStreamsRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"F\n" +
 	"\x13ListStreamsResponse\x12/\n" +
-	"\astreams\x18\x01 \x03(\v2\x15.scrub.v1.FleetStreamR\astreams\"\xd9\x03\n" +
+	"\astreams\x18\x01 \x03(\v2\x15.scrub.v1.FleetStreamR\astreams\"\xb9\x04\n" +
 	"\x05Query\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12*\n" +
@@ -2960,7 +2997,9 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"aggregated\x18\n" +
 	" \x01(\bR\n" +
 	"aggregated\x12.\n" +
-	"\bsampling\x18\v \x01(\v2\x12.scrub.v1.SamplingR\bsampling\"m\n" +
+	"\bsampling\x18\v \x01(\v2\x12.scrub.v1.SamplingR\bsampling\x12/\n" +
+	"\x05every\x18\x1e \x01(\v2\x19.google.protobuf.DurationR\x05every\x12-\n" +
+	"\texplained\x18\x1f \x01(\v2\x0f.scrub.v1.QueryR\texplained\"m\n" +
 	"\fResultColumn\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\"\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x0e.scrub.v1.KindR\x04kind\x12%\n" +
@@ -2992,7 +3031,7 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\vMissingHost\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xda\x01\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xee\x01\n" +
 	"\vEventCounts\x12\x12\n" +
 	"\x04seen\x18\x01 \x01(\x04R\x04seen\x12\x16\n" +
 	"\x06passed\x18\x02 \x01(\x04R\x06passed\x12\x18\n" +
@@ -3001,7 +3040,8 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\vsampled_out\x18\x05 \x01(\x04R\n" +
 	"sampledOut\x12%\n" +
 	"\x0ethrottled_rate\x18\x06 \x01(\x01R\rthrottledRate\x12%\n" +
-	"\x0ethrottled_host\x18\a \x01(\tR\rthrottledHost\"\xa6\x02\n" +
+	"\x0ethrottled_host\x18\a \x01(\tR\rthrottledHost\x12\x12\n" +
+	"\x04late\x18\x1e \x01(\x04R\x04late\"\xa6\x02\n" +
 	"\bProgress\x12\x14\n" +
 	"\x05hosts\x18\x01 \x01(\rR\x05hosts\x12'\n" +
 	"\x0fhosts_reporting\x18\x02 \x01(\rR\x0ehostsReporting\x126\n" +
@@ -3202,68 +3242,70 @@ var file_scrub_v1_control_proto_depIdxs = []int32{
 	47, // 22: scrub.v1.Query.deadline:type_name -> google.protobuf.Timestamp
 	46, // 23: scrub.v1.Query.time_left:type_name -> google.protobuf.Duration
 	48, // 24: scrub.v1.Query.sampling:type_name -> scrub.v1.Sampling
-	49, // 25: scrub.v1.ResultColumn.kind:type_name -> scrub.v1.Kind
-	27, // 26: scrub.v1.Update.query:type_name -> scrub.v1.Query
-	30, // 27: scrub.v1.Update.result:type_name -> scrub.v1.Result
-	34, // 28: scrub.v1.Update.progress:type_name -> scrub.v1.Progress
-	35, // 29: scrub.v1.Update.trimmed:type_name -> scrub.v1.Trimmed
-	36, // 30: scrub.v1.Update.end:type_name -> scrub.v1.End
-	2,  // 31: scrub.v1.Result.kind:type_name -> scrub.v1.ResultKind
-	47, // 32: scrub.v1.Result.window_start:type_name -> google.protobuf.Timestamp
-	47, // 33: scrub.v1.Result.window_end:type_name -> google.protobuf.Timestamp
-	50, // 34: scrub.v1.Result.rows:type_name -> scrub.v1.Row
-	31, // 35: scrub.v1.Result.completeness:type_name -> scrub.v1.Completeness
-	32, // 36: scrub.v1.Completeness.missing:type_name -> scrub.v1.MissingHost
-	33, // 37: scrub.v1.Completeness.events:type_name -> scrub.v1.EventCounts
-	46, // 38: scrub.v1.Progress.time_left:type_name -> google.protobuf.Duration
-	33, // 39: scrub.v1.Progress.events:type_name -> scrub.v1.EventCounts
-	32, // 40: scrub.v1.Progress.rejected:type_name -> scrub.v1.MissingHost
-	0,  // 41: scrub.v1.End.state:type_name -> scrub.v1.QueryState
-	31, // 42: scrub.v1.End.completeness:type_name -> scrub.v1.Completeness
-	27, // 43: scrub.v1.Diagnosis.query:type_name -> scrub.v1.Query
-	38, // 44: scrub.v1.Diagnosis.steps:type_name -> scrub.v1.FunnelStep
-	32, // 45: scrub.v1.Diagnosis.missing:type_name -> scrub.v1.MissingHost
-	47, // 46: scrub.v1.Timeline.start:type_name -> google.protobuf.Timestamp
-	46, // 47: scrub.v1.Timeline.duration:type_name -> google.protobuf.Duration
-	40, // 48: scrub.v1.Timeline.events:type_name -> scrub.v1.TimelineEvent
-	31, // 49: scrub.v1.Timeline.completeness:type_name -> scrub.v1.Completeness
-	46, // 50: scrub.v1.TimelineEvent.offset:type_name -> google.protobuf.Duration
-	46, // 51: scrub.v1.TimelineEvent.duration:type_name -> google.protobuf.Duration
-	45, // 52: scrub.v1.TimelineEvent.fields:type_name -> scrub.v1.TimelineEvent.FieldsEntry
-	51, // 53: scrub.v1.AttachedHost.info:type_name -> scrub.v1.HostInfo
-	47, // 54: scrub.v1.AttachedHost.attached:type_name -> google.protobuf.Timestamp
-	47, // 55: scrub.v1.Collector.started:type_name -> google.protobuf.Timestamp
-	52, // 56: scrub.v1.FleetStream.schema:type_name -> scrub.v1.StreamSchema
-	53, // 57: scrub.v1.TimelineEvent.FieldsEntry.value:type_name -> scrub.v1.Value
-	3,  // 58: scrub.v1.ControlService.RunQuery:input_type -> scrub.v1.RunQueryRequest
-	5,  // 59: scrub.v1.ControlService.CreateQuery:input_type -> scrub.v1.CreateQueryRequest
-	7,  // 60: scrub.v1.ControlService.GetQuery:input_type -> scrub.v1.GetQueryRequest
-	9,  // 61: scrub.v1.ControlService.ListQueries:input_type -> scrub.v1.ListQueriesRequest
-	11, // 62: scrub.v1.ControlService.ExtendQuery:input_type -> scrub.v1.ExtendQueryRequest
-	13, // 63: scrub.v1.ControlService.CancelQuery:input_type -> scrub.v1.CancelQueryRequest
-	15, // 64: scrub.v1.ControlService.WatchResults:input_type -> scrub.v1.WatchResultsRequest
-	17, // 65: scrub.v1.ControlService.DiagnoseQuery:input_type -> scrub.v1.DiagnoseQueryRequest
-	19, // 66: scrub.v1.ControlService.RunTrace:input_type -> scrub.v1.RunTraceRequest
-	21, // 67: scrub.v1.ControlService.ListHosts:input_type -> scrub.v1.ListHostsRequest
-	23, // 68: scrub.v1.ControlService.ListCollectors:input_type -> scrub.v1.ListCollectorsRequest
-	25, // 69: scrub.v1.ControlService.ListStreams:input_type -> scrub.v1.ListStreamsRequest
-	4,  // 70: scrub.v1.ControlService.RunQuery:output_type -> scrub.v1.RunQueryResponse
-	6,  // 71: scrub.v1.ControlService.CreateQuery:output_type -> scrub.v1.CreateQueryResponse
-	8,  // 72: scrub.v1.ControlService.GetQuery:output_type -> scrub.v1.GetQueryResponse
-	10, // 73: scrub.v1.ControlService.ListQueries:output_type -> scrub.v1.ListQueriesResponse
-	12, // 74: scrub.v1.ControlService.ExtendQuery:output_type -> scrub.v1.ExtendQueryResponse
-	14, // 75: scrub.v1.ControlService.CancelQuery:output_type -> scrub.v1.CancelQueryResponse
-	16, // 76: scrub.v1.ControlService.WatchResults:output_type -> scrub.v1.WatchResultsResponse
-	18, // 77: scrub.v1.ControlService.DiagnoseQuery:output_type -> scrub.v1.DiagnoseQueryResponse
-	20, // 78: scrub.v1.ControlService.RunTrace:output_type -> scrub.v1.RunTraceResponse
-	22, // 79: scrub.v1.ControlService.ListHosts:output_type -> scrub.v1.ListHostsResponse
-	24, // 80: scrub.v1.ControlService.ListCollectors:output_type -> scrub.v1.ListCollectorsResponse
-	26, // 81: scrub.v1.ControlService.ListStreams:output_type -> scrub.v1.ListStreamsResponse
-	70, // [70:82] is the sub-list for method output_type
-	58, // [58:70] is the sub-list for method input_type
-	58, // [58:58] is the sub-list for extension type_name
-	58, // [58:58] is the sub-list for extension extendee
-	0,  // [0:58] is the sub-list for field type_name
+	46, // 25: scrub.v1.Query.every:type_name -> google.protobuf.Duration
+	27, // 26: scrub.v1.Query.explained:type_name -> scrub.v1.Query
+	49, // 27: scrub.v1.ResultColumn.kind:type_name -> scrub.v1.Kind
+	27, // 28: scrub.v1.Update.query:type_name -> scrub.v1.Query
+	30, // 29: scrub.v1.Update.result:type_name -> scrub.v1.Result
+	34, // 30: scrub.v1.Update.progress:type_name -> scrub.v1.Progress
+	35, // 31: scrub.v1.Update.trimmed:type_name -> scrub.v1.Trimmed
+	36, // 32: scrub.v1.Update.end:type_name -> scrub.v1.End
+	2,  // 33: scrub.v1.Result.kind:type_name -> scrub.v1.ResultKind
+	47, // 34: scrub.v1.Result.window_start:type_name -> google.protobuf.Timestamp
+	47, // 35: scrub.v1.Result.window_end:type_name -> google.protobuf.Timestamp
+	50, // 36: scrub.v1.Result.rows:type_name -> scrub.v1.Row
+	31, // 37: scrub.v1.Result.completeness:type_name -> scrub.v1.Completeness
+	32, // 38: scrub.v1.Completeness.missing:type_name -> scrub.v1.MissingHost
+	33, // 39: scrub.v1.Completeness.events:type_name -> scrub.v1.EventCounts
+	46, // 40: scrub.v1.Progress.time_left:type_name -> google.protobuf.Duration
+	33, // 41: scrub.v1.Progress.events:type_name -> scrub.v1.EventCounts
+	32, // 42: scrub.v1.Progress.rejected:type_name -> scrub.v1.MissingHost
+	0,  // 43: scrub.v1.End.state:type_name -> scrub.v1.QueryState
+	31, // 44: scrub.v1.End.completeness:type_name -> scrub.v1.Completeness
+	27, // 45: scrub.v1.Diagnosis.query:type_name -> scrub.v1.Query
+	38, // 46: scrub.v1.Diagnosis.steps:type_name -> scrub.v1.FunnelStep
+	32, // 47: scrub.v1.Diagnosis.missing:type_name -> scrub.v1.MissingHost
+	47, // 48: scrub.v1.Timeline.start:type_name -> google.protobuf.Timestamp
+	46, // 49: scrub.v1.Timeline.duration:type_name -> google.protobuf.Duration
+	40, // 50: scrub.v1.Timeline.events:type_name -> scrub.v1.TimelineEvent
+	31, // 51: scrub.v1.Timeline.completeness:type_name -> scrub.v1.Completeness
+	46, // 52: scrub.v1.TimelineEvent.offset:type_name -> google.protobuf.Duration
+	46, // 53: scrub.v1.TimelineEvent.duration:type_name -> google.protobuf.Duration
+	45, // 54: scrub.v1.TimelineEvent.fields:type_name -> scrub.v1.TimelineEvent.FieldsEntry
+	51, // 55: scrub.v1.AttachedHost.info:type_name -> scrub.v1.HostInfo
+	47, // 56: scrub.v1.AttachedHost.attached:type_name -> google.protobuf.Timestamp
+	47, // 57: scrub.v1.Collector.started:type_name -> google.protobuf.Timestamp
+	52, // 58: scrub.v1.FleetStream.schema:type_name -> scrub.v1.StreamSchema
+	53, // 59: scrub.v1.TimelineEvent.FieldsEntry.value:type_name -> scrub.v1.Value
+	3,  // 60: scrub.v1.ControlService.RunQuery:input_type -> scrub.v1.RunQueryRequest
+	5,  // 61: scrub.v1.ControlService.CreateQuery:input_type -> scrub.v1.CreateQueryRequest
+	7,  // 62: scrub.v1.ControlService.GetQuery:input_type -> scrub.v1.GetQueryRequest
+	9,  // 63: scrub.v1.ControlService.ListQueries:input_type -> scrub.v1.ListQueriesRequest
+	11, // 64: scrub.v1.ControlService.ExtendQuery:input_type -> scrub.v1.ExtendQueryRequest
+	13, // 65: scrub.v1.ControlService.CancelQuery:input_type -> scrub.v1.CancelQueryRequest
+	15, // 66: scrub.v1.ControlService.WatchResults:input_type -> scrub.v1.WatchResultsRequest
+	17, // 67: scrub.v1.ControlService.DiagnoseQuery:input_type -> scrub.v1.DiagnoseQueryRequest
+	19, // 68: scrub.v1.ControlService.RunTrace:input_type -> scrub.v1.RunTraceRequest
+	21, // 69: scrub.v1.ControlService.ListHosts:input_type -> scrub.v1.ListHostsRequest
+	23, // 70: scrub.v1.ControlService.ListCollectors:input_type -> scrub.v1.ListCollectorsRequest
+	25, // 71: scrub.v1.ControlService.ListStreams:input_type -> scrub.v1.ListStreamsRequest
+	4,  // 72: scrub.v1.ControlService.RunQuery:output_type -> scrub.v1.RunQueryResponse
+	6,  // 73: scrub.v1.ControlService.CreateQuery:output_type -> scrub.v1.CreateQueryResponse
+	8,  // 74: scrub.v1.ControlService.GetQuery:output_type -> scrub.v1.GetQueryResponse
+	10, // 75: scrub.v1.ControlService.ListQueries:output_type -> scrub.v1.ListQueriesResponse
+	12, // 76: scrub.v1.ControlService.ExtendQuery:output_type -> scrub.v1.ExtendQueryResponse
+	14, // 77: scrub.v1.ControlService.CancelQuery:output_type -> scrub.v1.CancelQueryResponse
+	16, // 78: scrub.v1.ControlService.WatchResults:output_type -> scrub.v1.WatchResultsResponse
+	18, // 79: scrub.v1.ControlService.DiagnoseQuery:output_type -> scrub.v1.DiagnoseQueryResponse
+	20, // 80: scrub.v1.ControlService.RunTrace:output_type -> scrub.v1.RunTraceResponse
+	22, // 81: scrub.v1.ControlService.ListHosts:output_type -> scrub.v1.ListHostsResponse
+	24, // 82: scrub.v1.ControlService.ListCollectors:output_type -> scrub.v1.ListCollectorsResponse
+	26, // 83: scrub.v1.ControlService.ListStreams:output_type -> scrub.v1.ListStreamsResponse
+	72, // [72:84] is the sub-list for method output_type
+	60, // [60:72] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_scrub_v1_control_proto_init() }

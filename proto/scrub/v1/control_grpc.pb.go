@@ -45,7 +45,8 @@ const (
 type ControlServiceClient interface {
 	// RunQuery starts a query and follows it to its End. Leaving before that cancels the query.
 	RunQuery(ctx context.Context, in *RunQueryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RunQueryResponse], error)
-	// CreateQuery starts a query that runs to its deadline whether or not anyone is watching.
+	// CreateQuery starts a query that runs to its deadline whether or not anyone is watching. EXPLAIN
+	// is for RunQuery alone.
 	CreateQuery(ctx context.Context, in *CreateQueryRequest, opts ...grpc.CallOption) (*CreateQueryResponse, error)
 	GetQuery(ctx context.Context, in *GetQueryRequest, opts ...grpc.CallOption) (*GetQueryResponse, error)
 	ListQueries(ctx context.Context, in *ListQueriesRequest, opts ...grpc.CallOption) (*ListQueriesResponse, error)
@@ -235,7 +236,8 @@ func (c *controlServiceClient) ListStreams(ctx context.Context, in *ListStreamsR
 type ControlServiceServer interface {
 	// RunQuery starts a query and follows it to its End. Leaving before that cancels the query.
 	RunQuery(*RunQueryRequest, grpc.ServerStreamingServer[RunQueryResponse]) error
-	// CreateQuery starts a query that runs to its deadline whether or not anyone is watching.
+	// CreateQuery starts a query that runs to its deadline whether or not anyone is watching. EXPLAIN
+	// is for RunQuery alone.
 	CreateQuery(context.Context, *CreateQueryRequest) (*CreateQueryResponse, error)
 	GetQuery(context.Context, *GetQueryRequest) (*GetQueryResponse, error)
 	ListQueries(context.Context, *ListQueriesRequest) (*ListQueriesResponse, error)

@@ -220,7 +220,9 @@ type AttachResponse struct {
 	// Hashes whose schemas the control plane lacks.
 	WantedSchemas []string `protobuf:"bytes,1,rep,name=wanted_schemas,json=wantedSchemas,proto3" json:"wanted_schemas,omitempty"`
 	// Sent in answer to each ping and whenever it changes, but only while etcd can be read.
-	Leases        *LeaseSet `protobuf:"bytes,2,opt,name=leases,proto3" json:"leases,omitempty"`
+	Leases *LeaseSet `protobuf:"bytes,2,opt,name=leases,proto3" json:"leases,omitempty"`
+	// The latest round of each trace that has a new one.
+	Rounds        []*TraceRound `protobuf:"bytes,3,rep,name=rounds,proto3" json:"rounds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -269,6 +271,76 @@ func (x *AttachResponse) GetLeases() *LeaseSet {
 	return nil
 }
 
+func (x *AttachResponse) GetRounds() []*TraceRound {
+	if x != nil {
+		return x.Rounds
+	}
+	return nil
+}
+
+// TraceRound names every request that a trace is following. It replaces the rounds before it.
+type TraceRound struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	QueryId string                 `protobuf:"bytes,1,opt,name=query_id,json=queryId,proto3" json:"query_id,omitempty"`
+	// Counts up from 1.
+	Number uint64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	// The hashes of the requests' ids.
+	Keys          []uint64 `protobuf:"fixed64,3,rep,packed,name=keys,proto3" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TraceRound) Reset() {
+	*x = TraceRound{}
+	mi := &file_scrub_v1_lease_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TraceRound) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TraceRound) ProtoMessage() {}
+
+func (x *TraceRound) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_lease_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TraceRound.ProtoReflect.Descriptor instead.
+func (*TraceRound) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_lease_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *TraceRound) GetQueryId() string {
+	if x != nil {
+		return x.QueryId
+	}
+	return ""
+}
+
+func (x *TraceRound) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *TraceRound) GetKeys() []uint64 {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
 // LeaseSet is every query that a host should be running. The host stops any other.
 type LeaseSet struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -289,7 +361,7 @@ type LeaseSet struct {
 
 func (x *LeaseSet) Reset() {
 	*x = LeaseSet{}
-	mi := &file_scrub_v1_lease_proto_msgTypes[4]
+	mi := &file_scrub_v1_lease_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -301,7 +373,7 @@ func (x *LeaseSet) String() string {
 func (*LeaseSet) ProtoMessage() {}
 
 func (x *LeaseSet) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_lease_proto_msgTypes[4]
+	mi := &file_scrub_v1_lease_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -314,7 +386,7 @@ func (x *LeaseSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseSet.ProtoReflect.Descriptor instead.
 func (*LeaseSet) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_lease_proto_rawDescGZIP(), []int{4}
+	return file_scrub_v1_lease_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LeaseSet) GetPing() uint64 {
@@ -374,7 +446,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_scrub_v1_lease_proto_msgTypes[5]
+	mi := &file_scrub_v1_lease_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -386,7 +458,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_lease_proto_msgTypes[5]
+	mi := &file_scrub_v1_lease_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -399,7 +471,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_lease_proto_rawDescGZIP(), []int{5}
+	return file_scrub_v1_lease_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Lease) GetQueryId() string {
@@ -449,10 +521,16 @@ const file_scrub_v1_lease_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"B\n" +
 	"\aVerdict\x12\x19\n" +
 	"\bquery_id\x18\x01 \x01(\tR\aqueryId\x12\x1c\n" +
-	"\trejection\x18\x02 \x01(\tR\trejection\"c\n" +
+	"\trejection\x18\x02 \x01(\tR\trejection\"\x91\x01\n" +
 	"\x0eAttachResponse\x12%\n" +
 	"\x0ewanted_schemas\x18\x01 \x03(\tR\rwantedSchemas\x12*\n" +
-	"\x06leases\x18\x02 \x01(\v2\x12.scrub.v1.LeaseSetR\x06leases\"\xda\x01\n" +
+	"\x06leases\x18\x02 \x01(\v2\x12.scrub.v1.LeaseSetR\x06leases\x12,\n" +
+	"\x06rounds\x18\x03 \x03(\v2\x14.scrub.v1.TraceRoundR\x06rounds\"S\n" +
+	"\n" +
+	"TraceRound\x12\x19\n" +
+	"\bquery_id\x18\x01 \x01(\tR\aqueryId\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
+	"\x04keys\x18\x03 \x03(\x06R\x04keys\"\xda\x01\n" +
 	"\bLeaseSet\x12\x12\n" +
 	"\x04ping\x18\x01 \x01(\x04R\x04ping\x12#\n" +
 	"\rping_received\x18\x02 \x01(\x03R\fpingReceived\x12+\n" +
@@ -483,37 +561,39 @@ func file_scrub_v1_lease_proto_rawDescGZIP() []byte {
 	return file_scrub_v1_lease_proto_rawDescData
 }
 
-var file_scrub_v1_lease_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_scrub_v1_lease_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_scrub_v1_lease_proto_goTypes = []any{
 	(*AttachRequest)(nil),       // 0: scrub.v1.AttachRequest
 	(*StreamSet)(nil),           // 1: scrub.v1.StreamSet
 	(*Verdict)(nil),             // 2: scrub.v1.Verdict
 	(*AttachResponse)(nil),      // 3: scrub.v1.AttachResponse
-	(*LeaseSet)(nil),            // 4: scrub.v1.LeaseSet
-	(*Lease)(nil),               // 5: scrub.v1.Lease
-	nil,                         // 6: scrub.v1.StreamSet.HashesEntry
-	(*HostInfo)(nil),            // 7: scrub.v1.HostInfo
-	(*StreamSchema)(nil),        // 8: scrub.v1.StreamSchema
-	(*durationpb.Duration)(nil), // 9: google.protobuf.Duration
-	(*Plan)(nil),                // 10: scrub.v1.Plan
+	(*TraceRound)(nil),          // 4: scrub.v1.TraceRound
+	(*LeaseSet)(nil),            // 5: scrub.v1.LeaseSet
+	(*Lease)(nil),               // 6: scrub.v1.Lease
+	nil,                         // 7: scrub.v1.StreamSet.HashesEntry
+	(*HostInfo)(nil),            // 8: scrub.v1.HostInfo
+	(*StreamSchema)(nil),        // 9: scrub.v1.StreamSchema
+	(*durationpb.Duration)(nil), // 10: google.protobuf.Duration
+	(*Plan)(nil),                // 11: scrub.v1.Plan
 }
 var file_scrub_v1_lease_proto_depIdxs = []int32{
-	7,  // 0: scrub.v1.AttachRequest.host:type_name -> scrub.v1.HostInfo
+	8,  // 0: scrub.v1.AttachRequest.host:type_name -> scrub.v1.HostInfo
 	1,  // 1: scrub.v1.AttachRequest.streams:type_name -> scrub.v1.StreamSet
-	8,  // 2: scrub.v1.AttachRequest.schemas:type_name -> scrub.v1.StreamSchema
+	9,  // 2: scrub.v1.AttachRequest.schemas:type_name -> scrub.v1.StreamSchema
 	2,  // 3: scrub.v1.AttachRequest.verdicts:type_name -> scrub.v1.Verdict
-	6,  // 4: scrub.v1.StreamSet.hashes:type_name -> scrub.v1.StreamSet.HashesEntry
-	4,  // 5: scrub.v1.AttachResponse.leases:type_name -> scrub.v1.LeaseSet
-	9,  // 6: scrub.v1.LeaseSet.ttl:type_name -> google.protobuf.Duration
-	5,  // 7: scrub.v1.LeaseSet.leases:type_name -> scrub.v1.Lease
-	10, // 8: scrub.v1.Lease.plan:type_name -> scrub.v1.Plan
-	0,  // 9: scrub.v1.LeaseService.Attach:input_type -> scrub.v1.AttachRequest
-	3,  // 10: scrub.v1.LeaseService.Attach:output_type -> scrub.v1.AttachResponse
-	10, // [10:11] is the sub-list for method output_type
-	9,  // [9:10] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	7,  // 4: scrub.v1.StreamSet.hashes:type_name -> scrub.v1.StreamSet.HashesEntry
+	5,  // 5: scrub.v1.AttachResponse.leases:type_name -> scrub.v1.LeaseSet
+	4,  // 6: scrub.v1.AttachResponse.rounds:type_name -> scrub.v1.TraceRound
+	10, // 7: scrub.v1.LeaseSet.ttl:type_name -> google.protobuf.Duration
+	6,  // 8: scrub.v1.LeaseSet.leases:type_name -> scrub.v1.Lease
+	11, // 9: scrub.v1.Lease.plan:type_name -> scrub.v1.Plan
+	0,  // 10: scrub.v1.LeaseService.Attach:input_type -> scrub.v1.AttachRequest
+	3,  // 11: scrub.v1.LeaseService.Attach:output_type -> scrub.v1.AttachResponse
+	11, // [11:12] is the sub-list for method output_type
+	10, // [10:11] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_scrub_v1_lease_proto_init() }
@@ -529,7 +609,7 @@ func file_scrub_v1_lease_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_scrub_v1_lease_proto_rawDesc), len(file_scrub_v1_lease_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

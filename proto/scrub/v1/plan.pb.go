@@ -214,8 +214,16 @@ type Plan struct {
 	// query's life. If unset, that life is the one window.
 	Window *durationpb.Duration `protobuf:"bytes,9,opt,name=window,proto3" json:"window,omitempty"`
 	// FOR. Always set.
-	Lifetime      *durationpb.Duration `protobuf:"bytes,10,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
-	Sampling      *Sampling            `protobuf:"bytes,11,opt,name=sampling,proto3" json:"sampling,omitempty"`
+	Lifetime *durationpb.Duration `protobuf:"bytes,10,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	Sampling *Sampling            `protobuf:"bytes,11,opt,name=sampling,proto3" json:"sampling,omitempty"`
+	// With EVERY, window is the step, and each answer takes in this many steps. Otherwise zero.
+	Panes uint32 `protobuf:"varint,30,opt,name=panes,proto3" json:"panes,omitempty"`
+	// START IN.
+	StartIn *durationpb.Duration `protobuf:"bytes,31,opt,name=start_in,json=startIn,proto3" json:"start_in,omitempty"`
+	// The query is to be described, and never leased.
+	Explain bool `protobuf:"varint,32,opt,name=explain,proto3" json:"explain,omitempty"`
+	// Set if the query is a trace. It then goes to every host, and the filter only marks requests.
+	Trace         *Trace `protobuf:"bytes,33,opt,name=trace,proto3" json:"trace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -327,6 +335,80 @@ func (x *Plan) GetSampling() *Sampling {
 	return nil
 }
 
+func (x *Plan) GetPanes() uint32 {
+	if x != nil {
+		return x.Panes
+	}
+	return 0
+}
+
+func (x *Plan) GetStartIn() *durationpb.Duration {
+	if x != nil {
+		return x.StartIn
+	}
+	return nil
+}
+
+func (x *Plan) GetExplain() bool {
+	if x != nil {
+		return x.Explain
+	}
+	return false
+}
+
+func (x *Plan) GetTrace() *Trace {
+	if x != nil {
+		return x.Trace
+	}
+	return nil
+}
+
+// Trace is what a trace has beyond a query of rows. Package tracing describes the rows.
+type Trace struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many requests are wanted.
+	Limit         uint32 `protobuf:"varint,1,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trace) Reset() {
+	*x = Trace{}
+	mi := &file_scrub_v1_plan_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trace) ProtoMessage() {}
+
+func (x *Trace) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_plan_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trace.ProtoReflect.Descriptor instead.
+func (*Trace) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Trace) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
 // Sampling is the SAMPLE clause. A host that is over its CPU share samples events without one.
 type Sampling struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -339,7 +421,7 @@ type Sampling struct {
 
 func (x *Sampling) Reset() {
 	*x = Sampling{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[1]
+	mi := &file_scrub_v1_plan_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -351,7 +433,7 @@ func (x *Sampling) String() string {
 func (*Sampling) ProtoMessage() {}
 
 func (x *Sampling) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[1]
+	mi := &file_scrub_v1_plan_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -364,7 +446,7 @@ func (x *Sampling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sampling.ProtoReflect.Descriptor instead.
 func (*Sampling) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{1}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Sampling) GetEvents() float64 {
@@ -396,7 +478,7 @@ type HostSample struct {
 
 func (x *HostSample) Reset() {
 	*x = HostSample{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[2]
+	mi := &file_scrub_v1_plan_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -408,7 +490,7 @@ func (x *HostSample) String() string {
 func (*HostSample) ProtoMessage() {}
 
 func (x *HostSample) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[2]
+	mi := &file_scrub_v1_plan_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -421,7 +503,7 @@ func (x *HostSample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostSample.ProtoReflect.Descriptor instead.
 func (*HostSample) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{2}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *HostSample) GetShare() float64 {
@@ -466,7 +548,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[3]
+	mi := &file_scrub_v1_plan_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -478,7 +560,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[3]
+	mi := &file_scrub_v1_plan_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -491,7 +573,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{3}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Input) GetPath() []string {
@@ -522,7 +604,7 @@ type Grouping struct {
 
 func (x *Grouping) Reset() {
 	*x = Grouping{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[4]
+	mi := &file_scrub_v1_plan_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +616,7 @@ func (x *Grouping) String() string {
 func (*Grouping) ProtoMessage() {}
 
 func (x *Grouping) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[4]
+	mi := &file_scrub_v1_plan_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +629,7 @@ func (x *Grouping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grouping.ProtoReflect.Descriptor instead.
 func (*Grouping) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{4}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Grouping) GetKeys() []*Expr {
@@ -586,7 +668,7 @@ type Aggregate struct {
 
 func (x *Aggregate) Reset() {
 	*x = Aggregate{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[5]
+	mi := &file_scrub_v1_plan_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +680,7 @@ func (x *Aggregate) String() string {
 func (*Aggregate) ProtoMessage() {}
 
 func (x *Aggregate) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[5]
+	mi := &file_scrub_v1_plan_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +693,7 @@ func (x *Aggregate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aggregate.ProtoReflect.Descriptor instead.
 func (*Aggregate) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{5}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Aggregate) GetFunction() AggregateFunction {
@@ -656,7 +738,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[6]
+	mi := &file_scrub_v1_plan_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -668,7 +750,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[6]
+	mi := &file_scrub_v1_plan_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -681,7 +763,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{6}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Output) GetName() string {
@@ -718,7 +800,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[7]
+	mi := &file_scrub_v1_plan_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -730,7 +812,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[7]
+	mi := &file_scrub_v1_plan_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -743,7 +825,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{7}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Order) GetOutput() uint32 {
@@ -782,7 +864,7 @@ type Expr struct {
 
 func (x *Expr) Reset() {
 	*x = Expr{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[8]
+	mi := &file_scrub_v1_plan_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -794,7 +876,7 @@ func (x *Expr) String() string {
 func (*Expr) ProtoMessage() {}
 
 func (x *Expr) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[8]
+	mi := &file_scrub_v1_plan_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -807,7 +889,7 @@ func (x *Expr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expr.ProtoReflect.Descriptor instead.
 func (*Expr) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{8}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Expr) GetOp() Op {
@@ -856,7 +938,7 @@ var File_scrub_v1_plan_proto protoreflect.FileDescriptor
 
 const file_scrub_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x13scrub/v1/plan.proto\x12\bscrub.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"\xcb\x03\n" +
+	"\x13scrub/v1/plan.proto\x12\bscrub.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"\xd8\x04\n" +
 	"\x04Plan\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06stream\x18\x02 \x01(\tR\x06stream\x12'\n" +
@@ -869,8 +951,14 @@ const file_scrub_v1_plan_proto_rawDesc = "" +
 	"\x06window\x18\t \x01(\v2\x19.google.protobuf.DurationR\x06window\x125\n" +
 	"\blifetime\x18\n" +
 	" \x01(\v2\x19.google.protobuf.DurationR\blifetime\x12.\n" +
-	"\bsampling\x18\v \x01(\v2\x12.scrub.v1.SamplingR\bsamplingB\b\n" +
-	"\x06_limit\"N\n" +
+	"\bsampling\x18\v \x01(\v2\x12.scrub.v1.SamplingR\bsampling\x12\x14\n" +
+	"\x05panes\x18\x1e \x01(\rR\x05panes\x124\n" +
+	"\bstart_in\x18\x1f \x01(\v2\x19.google.protobuf.DurationR\astartIn\x12\x18\n" +
+	"\aexplain\x18  \x01(\bR\aexplain\x12%\n" +
+	"\x05trace\x18! \x01(\v2\x0f.scrub.v1.TraceR\x05traceB\b\n" +
+	"\x06_limit\"\x1d\n" +
+	"\x05Trace\x12\x14\n" +
+	"\x05limit\x18\x01 \x01(\rR\x05limit\"N\n" +
 	"\bSampling\x12\x16\n" +
 	"\x06events\x18\x01 \x01(\x01R\x06events\x12*\n" +
 	"\x05hosts\x18\x02 \x01(\v2\x14.scrub.v1.HostSampleR\x05hosts\"p\n" +
@@ -962,50 +1050,53 @@ func file_scrub_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_scrub_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_scrub_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_scrub_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_scrub_v1_plan_proto_goTypes = []any{
 	(AggregateFunction)(0),      // 0: scrub.v1.AggregateFunction
 	(Op)(0),                     // 1: scrub.v1.Op
 	(*Plan)(nil),                // 2: scrub.v1.Plan
-	(*Sampling)(nil),            // 3: scrub.v1.Sampling
-	(*HostSample)(nil),          // 4: scrub.v1.HostSample
-	(*Input)(nil),               // 5: scrub.v1.Input
-	(*Grouping)(nil),            // 6: scrub.v1.Grouping
-	(*Aggregate)(nil),           // 7: scrub.v1.Aggregate
-	(*Output)(nil),              // 8: scrub.v1.Output
-	(*Order)(nil),               // 9: scrub.v1.Order
-	(*Expr)(nil),                // 10: scrub.v1.Expr
-	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
-	(Kind)(0),                   // 12: scrub.v1.Kind
-	(*Value)(nil),               // 13: scrub.v1.Value
+	(*Trace)(nil),               // 3: scrub.v1.Trace
+	(*Sampling)(nil),            // 4: scrub.v1.Sampling
+	(*HostSample)(nil),          // 5: scrub.v1.HostSample
+	(*Input)(nil),               // 6: scrub.v1.Input
+	(*Grouping)(nil),            // 7: scrub.v1.Grouping
+	(*Aggregate)(nil),           // 8: scrub.v1.Aggregate
+	(*Output)(nil),              // 9: scrub.v1.Output
+	(*Order)(nil),               // 10: scrub.v1.Order
+	(*Expr)(nil),                // 11: scrub.v1.Expr
+	(*durationpb.Duration)(nil), // 12: google.protobuf.Duration
+	(Kind)(0),                   // 13: scrub.v1.Kind
+	(*Value)(nil),               // 14: scrub.v1.Value
 }
 var file_scrub_v1_plan_proto_depIdxs = []int32{
-	5,  // 0: scrub.v1.Plan.inputs:type_name -> scrub.v1.Input
-	10, // 1: scrub.v1.Plan.filter:type_name -> scrub.v1.Expr
-	6,  // 2: scrub.v1.Plan.grouping:type_name -> scrub.v1.Grouping
-	8,  // 3: scrub.v1.Plan.outputs:type_name -> scrub.v1.Output
-	9,  // 4: scrub.v1.Plan.order:type_name -> scrub.v1.Order
-	11, // 5: scrub.v1.Plan.window:type_name -> google.protobuf.Duration
-	11, // 6: scrub.v1.Plan.lifetime:type_name -> google.protobuf.Duration
-	3,  // 7: scrub.v1.Plan.sampling:type_name -> scrub.v1.Sampling
-	4,  // 8: scrub.v1.Sampling.hosts:type_name -> scrub.v1.HostSample
-	12, // 9: scrub.v1.Input.kind:type_name -> scrub.v1.Kind
-	10, // 10: scrub.v1.Grouping.keys:type_name -> scrub.v1.Expr
-	7,  // 11: scrub.v1.Grouping.aggregates:type_name -> scrub.v1.Aggregate
-	10, // 12: scrub.v1.Grouping.having:type_name -> scrub.v1.Expr
-	0,  // 13: scrub.v1.Aggregate.function:type_name -> scrub.v1.AggregateFunction
-	10, // 14: scrub.v1.Aggregate.argument:type_name -> scrub.v1.Expr
-	10, // 15: scrub.v1.Aggregate.filter:type_name -> scrub.v1.Expr
-	10, // 16: scrub.v1.Output.expr:type_name -> scrub.v1.Expr
-	1,  // 17: scrub.v1.Expr.op:type_name -> scrub.v1.Op
-	12, // 18: scrub.v1.Expr.kind:type_name -> scrub.v1.Kind
-	10, // 19: scrub.v1.Expr.args:type_name -> scrub.v1.Expr
-	13, // 20: scrub.v1.Expr.literal:type_name -> scrub.v1.Value
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	6,  // 0: scrub.v1.Plan.inputs:type_name -> scrub.v1.Input
+	11, // 1: scrub.v1.Plan.filter:type_name -> scrub.v1.Expr
+	7,  // 2: scrub.v1.Plan.grouping:type_name -> scrub.v1.Grouping
+	9,  // 3: scrub.v1.Plan.outputs:type_name -> scrub.v1.Output
+	10, // 4: scrub.v1.Plan.order:type_name -> scrub.v1.Order
+	12, // 5: scrub.v1.Plan.window:type_name -> google.protobuf.Duration
+	12, // 6: scrub.v1.Plan.lifetime:type_name -> google.protobuf.Duration
+	4,  // 7: scrub.v1.Plan.sampling:type_name -> scrub.v1.Sampling
+	12, // 8: scrub.v1.Plan.start_in:type_name -> google.protobuf.Duration
+	3,  // 9: scrub.v1.Plan.trace:type_name -> scrub.v1.Trace
+	5,  // 10: scrub.v1.Sampling.hosts:type_name -> scrub.v1.HostSample
+	13, // 11: scrub.v1.Input.kind:type_name -> scrub.v1.Kind
+	11, // 12: scrub.v1.Grouping.keys:type_name -> scrub.v1.Expr
+	8,  // 13: scrub.v1.Grouping.aggregates:type_name -> scrub.v1.Aggregate
+	11, // 14: scrub.v1.Grouping.having:type_name -> scrub.v1.Expr
+	0,  // 15: scrub.v1.Aggregate.function:type_name -> scrub.v1.AggregateFunction
+	11, // 16: scrub.v1.Aggregate.argument:type_name -> scrub.v1.Expr
+	11, // 17: scrub.v1.Aggregate.filter:type_name -> scrub.v1.Expr
+	11, // 18: scrub.v1.Output.expr:type_name -> scrub.v1.Expr
+	1,  // 19: scrub.v1.Expr.op:type_name -> scrub.v1.Op
+	13, // 20: scrub.v1.Expr.kind:type_name -> scrub.v1.Kind
+	11, // 21: scrub.v1.Expr.args:type_name -> scrub.v1.Expr
+	14, // 22: scrub.v1.Expr.literal:type_name -> scrub.v1.Value
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_scrub_v1_plan_proto_init() }
@@ -1022,7 +1113,7 @@ func file_scrub_v1_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_scrub_v1_plan_proto_rawDesc), len(file_scrub_v1_plan_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -92,9 +92,12 @@ type QueryRecord struct {
 	// How long, in nanoseconds, the record and the results are kept after the end.
 	Retention int64 `protobuf:"varint,8,opt,name=retention,proto3" json:"retention,omitempty"`
 	// If the plan samples hosts, the incarnations of those that were drawn, sorted.
-	SampledHosts  []string `protobuf:"bytes,9,rep,name=sampled_hosts,json=sampledHosts,proto3" json:"sampled_hosts,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	SampledHosts []string `protobuf:"bytes,9,rep,name=sampled_hosts,json=sampledHosts,proto3" json:"sampled_hosts,omitempty"`
+	// When the query was made: how many hosts were attached, and how many of them had its stream.
+	HostsAttached   uint32 `protobuf:"varint,30,opt,name=hosts_attached,json=hostsAttached,proto3" json:"hosts_attached,omitempty"`
+	HostsWithStream uint32 `protobuf:"varint,31,opt,name=hosts_with_stream,json=hostsWithStream,proto3" json:"hosts_with_stream,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *QueryRecord) Reset() {
@@ -188,6 +191,20 @@ func (x *QueryRecord) GetSampledHosts() []string {
 		return x.SampledHosts
 	}
 	return nil
+}
+
+func (x *QueryRecord) GetHostsAttached() uint32 {
+	if x != nil {
+		return x.HostsAttached
+	}
+	return 0
+}
+
+func (x *QueryRecord) GetHostsWithStream() uint32 {
+	if x != nil {
+		return x.HostsWithStream
+	}
+	return 0
 }
 
 // HostRecord is an attached host in etcd.
@@ -722,9 +739,12 @@ type LedgerWindow struct {
 	// What went wrong in merging.
 	Problems []string `protobuf:"bytes,3,rep,name=problems,proto3" json:"problems,omitempty"`
 	// Once it has been answered: its end, the verdict, and the size of its stored table.
-	End           int64  `protobuf:"varint,4,opt,name=end,proto3" json:"end,omitempty"`
-	Complete      bool   `protobuf:"varint,5,opt,name=complete,proto3" json:"complete,omitempty"`
-	TableBytes    uint64 `protobuf:"varint,6,opt,name=table_bytes,json=tableBytes,proto3" json:"table_bytes,omitempty"`
+	End        int64  `protobuf:"varint,4,opt,name=end,proto3" json:"end,omitempty"`
+	Complete   bool   `protobuf:"varint,5,opt,name=complete,proto3" json:"complete,omitempty"`
+	TableBytes uint64 `protobuf:"varint,6,opt,name=table_bytes,json=tableBytes,proto3" json:"table_bytes,omitempty"`
+	// The rows of its latest answer, and the groups that HAVING removed from it.
+	Rows          uint64 `protobuf:"varint,30,opt,name=rows,proto3" json:"rows,omitempty"`
+	GroupsRemoved uint64 `protobuf:"varint,31,opt,name=groups_removed,json=groupsRemoved,proto3" json:"groups_removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -797,6 +817,20 @@ func (x *LedgerWindow) GetComplete() bool {
 func (x *LedgerWindow) GetTableBytes() uint64 {
 	if x != nil {
 		return x.TableBytes
+	}
+	return 0
+}
+
+func (x *LedgerWindow) GetRows() uint64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+func (x *LedgerWindow) GetGroupsRemoved() uint64 {
+	if x != nil {
+		return x.GroupsRemoved
 	}
 	return 0
 }
@@ -882,7 +916,7 @@ var File_scrub_v1_store_proto protoreflect.FileDescriptor
 
 const file_scrub_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x14scrub/v1/store.proto\x12\bscrub.v1\x1a\x18scrub/v1/collector.proto\x1a\x16scrub/v1/control.proto\x1a\x13scrub/v1/plan.proto\x1a\x15scrub/v1/schema.proto\"\x8e\x02\n" +
+	"\x14scrub/v1/store.proto\x12\bscrub.v1\x1a\x18scrub/v1/collector.proto\x1a\x16scrub/v1/control.proto\x1a\x13scrub/v1/plan.proto\x1a\x15scrub/v1/schema.proto\"\xe1\x02\n" +
 	"\vQueryRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12\"\n" +
@@ -892,7 +926,9 @@ const file_scrub_v1_store_proto_rawDesc = "" +
 	"\x05state\x18\x06 \x01(\x0e2\x14.scrub.v1.QueryStateR\x05state\x12\x18\n" +
 	"\astopped\x18\a \x01(\x03R\astopped\x12\x1c\n" +
 	"\tretention\x18\b \x01(\x03R\tretention\x12#\n" +
-	"\rsampled_hosts\x18\t \x03(\tR\fsampledHosts\"\xc9\x01\n" +
+	"\rsampled_hosts\x18\t \x03(\tR\fsampledHosts\x12%\n" +
+	"\x0ehosts_attached\x18\x1e \x01(\rR\rhostsAttached\x12*\n" +
+	"\x11hosts_with_stream\x18\x1f \x01(\rR\x0fhostsWithStream\"\xc9\x01\n" +
 	"\n" +
 	"HostRecord\x12&\n" +
 	"\x04info\x18\x01 \x01(\v2\x12.scrub.v1.HostInfoR\x04info\x12;\n" +
@@ -950,7 +986,7 @@ const file_scrub_v1_store_proto_rawDesc = "" +
 	"reattached\x18\n" +
 	" \x01(\bR\n" +
 	"reattached\x12\x1c\n" +
-	"\twithdrawn\x18\v \x01(\bR\twithdrawn\"\x9f\x02\n" +
+	"\twithdrawn\x18\v \x01(\bR\twithdrawn\"\xda\x02\n" +
 	"\fLedgerWindow\x12-\n" +
 	"\x06events\x18\x01 \x01(\v2\x15.scrub.v1.EventCountsR\x06events\x12:\n" +
 	"\x06faults\x18\x02 \x03(\v2\".scrub.v1.LedgerWindow.FaultsEntryR\x06faults\x12\x1a\n" +
@@ -958,7 +994,9 @@ const file_scrub_v1_store_proto_rawDesc = "" +
 	"\x03end\x18\x04 \x01(\x03R\x03end\x12\x1a\n" +
 	"\bcomplete\x18\x05 \x01(\bR\bcomplete\x12\x1f\n" +
 	"\vtable_bytes\x18\x06 \x01(\x04R\n" +
-	"tableBytes\x1a9\n" +
+	"tableBytes\x12\x12\n" +
+	"\x04rows\x18\x1e \x01(\x04R\x04rows\x12%\n" +
+	"\x0egroups_removed\x18\x1f \x01(\x04R\rgroupsRemoved\x1a9\n" +
 	"\vFaultsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xca\x01\n" +
