@@ -1985,6 +1985,13 @@ type EventCounts struct {
 	// Aggregates are then estimates, and rows are incomplete.
 	ThrottledRate float64 `protobuf:"fixed64,6,opt,name=throttled_rate,json=throttledRate,proto3" json:"throttled_rate,omitempty"`
 	ThrottledHost string  `protobuf:"bytes,7,opt,name=throttled_host,json=throttledHost,proto3" json:"throttled_host,omitempty"`
+	// For a join, each of its streams in order. The counts above add up all of them.
+	Sides []*SideCounts `protobuf:"bytes,40,rep,name=sides,proto3" json:"sides,omitempty"`
+	// The rows that a join made and WHERE let through.
+	Joined uint64 `protobuf:"varint,41,opt,name=joined,proto3" json:"joined,omitempty"`
+	// Rows of a LEFT JOIN that are left out: they have no match, but it could have been logged when no
+	// host was looking, as before the query's start or after its end.
+	Undecided uint64 `protobuf:"varint,42,opt,name=undecided,proto3" json:"undecided,omitempty"`
 	// Passed, but arrived after their window had closed.
 	Late          uint64 `protobuf:"varint,30,opt,name=late,proto3" json:"late,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2070,9 +2077,120 @@ func (x *EventCounts) GetThrottledHost() string {
 	return ""
 }
 
+func (x *EventCounts) GetSides() []*SideCounts {
+	if x != nil {
+		return x.Sides
+	}
+	return nil
+}
+
+func (x *EventCounts) GetJoined() uint64 {
+	if x != nil {
+		return x.Joined
+	}
+	return 0
+}
+
+func (x *EventCounts) GetUndecided() uint64 {
+	if x != nil {
+		return x.Undecided
+	}
+	return 0
+}
+
 func (x *EventCounts) GetLate() uint64 {
 	if x != nil {
 		return x.Late
+	}
+	return 0
+}
+
+// SideCounts account for one stream of a join.
+type SideCounts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The alias, or else the stream's name.
+	Name   string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Stream string `protobuf:"bytes,2,opt,name=stream,proto3" json:"stream,omitempty"`
+	// Events logged to the stream, and those that its hosts let through and sent.
+	Seen   uint64 `protobuf:"varint,3,opt,name=seen,proto3" json:"seen,omitempty"`
+	Passed uint64 `protobuf:"varint,4,opt,name=passed,proto3" json:"passed,omitempty"`
+	// For the first stream, rows for which some other stream had no match. For the others, rows that
+	// matched no row of the first.
+	Unmatched uint64 `protobuf:"varint,5,opt,name=unmatched,proto3" json:"unmatched,omitempty"`
+	// Those of the unmatched that had no request id.
+	WithoutId     uint64 `protobuf:"varint,6,opt,name=without_id,json=withoutId,proto3" json:"without_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SideCounts) Reset() {
+	*x = SideCounts{}
+	mi := &file_scrub_v1_control_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SideCounts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SideCounts) ProtoMessage() {}
+
+func (x *SideCounts) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SideCounts.ProtoReflect.Descriptor instead.
+func (*SideCounts) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *SideCounts) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SideCounts) GetStream() string {
+	if x != nil {
+		return x.Stream
+	}
+	return ""
+}
+
+func (x *SideCounts) GetSeen() uint64 {
+	if x != nil {
+		return x.Seen
+	}
+	return 0
+}
+
+func (x *SideCounts) GetPassed() uint64 {
+	if x != nil {
+		return x.Passed
+	}
+	return 0
+}
+
+func (x *SideCounts) GetUnmatched() uint64 {
+	if x != nil {
+		return x.Unmatched
+	}
+	return 0
+}
+
+func (x *SideCounts) GetWithoutId() uint64 {
+	if x != nil {
+		return x.WithoutId
 	}
 	return 0
 }
@@ -2098,7 +2216,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_scrub_v1_control_proto_msgTypes[31]
+	mi := &file_scrub_v1_control_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2110,7 +2228,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[31]
+	mi := &file_scrub_v1_control_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2123,7 +2241,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{31}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Progress) GetHosts() uint32 {
@@ -2187,7 +2305,7 @@ type Trimmed struct {
 
 func (x *Trimmed) Reset() {
 	*x = Trimmed{}
-	mi := &file_scrub_v1_control_proto_msgTypes[32]
+	mi := &file_scrub_v1_control_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2199,7 +2317,7 @@ func (x *Trimmed) String() string {
 func (*Trimmed) ProtoMessage() {}
 
 func (x *Trimmed) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[32]
+	mi := &file_scrub_v1_control_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2212,7 +2330,7 @@ func (x *Trimmed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trimmed.ProtoReflect.Descriptor instead.
 func (*Trimmed) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{32}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Trimmed) GetResults() uint64 {
@@ -2234,7 +2352,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_scrub_v1_control_proto_msgTypes[33]
+	mi := &file_scrub_v1_control_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2246,7 +2364,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[33]
+	mi := &file_scrub_v1_control_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2259,7 +2377,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{33}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *End) GetState() QueryState {
@@ -2292,7 +2410,7 @@ type Diagnosis struct {
 
 func (x *Diagnosis) Reset() {
 	*x = Diagnosis{}
-	mi := &file_scrub_v1_control_proto_msgTypes[34]
+	mi := &file_scrub_v1_control_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2304,7 +2422,7 @@ func (x *Diagnosis) String() string {
 func (*Diagnosis) ProtoMessage() {}
 
 func (x *Diagnosis) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[34]
+	mi := &file_scrub_v1_control_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2317,7 +2435,7 @@ func (x *Diagnosis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnosis.ProtoReflect.Descriptor instead.
 func (*Diagnosis) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{34}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Diagnosis) GetQuery() *Query {
@@ -2368,7 +2486,7 @@ type FunnelStep struct {
 
 func (x *FunnelStep) Reset() {
 	*x = FunnelStep{}
-	mi := &file_scrub_v1_control_proto_msgTypes[35]
+	mi := &file_scrub_v1_control_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2380,7 +2498,7 @@ func (x *FunnelStep) String() string {
 func (*FunnelStep) ProtoMessage() {}
 
 func (x *FunnelStep) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[35]
+	mi := &file_scrub_v1_control_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2393,7 +2511,7 @@ func (x *FunnelStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FunnelStep.ProtoReflect.Descriptor instead.
 func (*FunnelStep) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{35}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *FunnelStep) GetName() string {
@@ -2448,7 +2566,7 @@ type Timeline struct {
 
 func (x *Timeline) Reset() {
 	*x = Timeline{}
-	mi := &file_scrub_v1_control_proto_msgTypes[36]
+	mi := &file_scrub_v1_control_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2460,7 +2578,7 @@ func (x *Timeline) String() string {
 func (*Timeline) ProtoMessage() {}
 
 func (x *Timeline) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[36]
+	mi := &file_scrub_v1_control_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2473,7 +2591,7 @@ func (x *Timeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timeline.ProtoReflect.Descriptor instead.
 func (*Timeline) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{36}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Timeline) GetRequestId() string {
@@ -2539,7 +2657,7 @@ type TimelineEvent struct {
 
 func (x *TimelineEvent) Reset() {
 	*x = TimelineEvent{}
-	mi := &file_scrub_v1_control_proto_msgTypes[37]
+	mi := &file_scrub_v1_control_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2551,7 +2669,7 @@ func (x *TimelineEvent) String() string {
 func (*TimelineEvent) ProtoMessage() {}
 
 func (x *TimelineEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[37]
+	mi := &file_scrub_v1_control_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2564,7 +2682,7 @@ func (x *TimelineEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TimelineEvent.ProtoReflect.Descriptor instead.
 func (*TimelineEvent) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{37}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *TimelineEvent) GetStream() string {
@@ -2659,7 +2777,7 @@ type SqlError struct {
 
 func (x *SqlError) Reset() {
 	*x = SqlError{}
-	mi := &file_scrub_v1_control_proto_msgTypes[38]
+	mi := &file_scrub_v1_control_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2671,7 +2789,7 @@ func (x *SqlError) String() string {
 func (*SqlError) ProtoMessage() {}
 
 func (x *SqlError) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[38]
+	mi := &file_scrub_v1_control_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2684,7 +2802,7 @@ func (x *SqlError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SqlError.ProtoReflect.Descriptor instead.
 func (*SqlError) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{38}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *SqlError) GetMessage() string {
@@ -2728,7 +2846,7 @@ type AttachedHost struct {
 
 func (x *AttachedHost) Reset() {
 	*x = AttachedHost{}
-	mi := &file_scrub_v1_control_proto_msgTypes[39]
+	mi := &file_scrub_v1_control_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2740,7 +2858,7 @@ func (x *AttachedHost) String() string {
 func (*AttachedHost) ProtoMessage() {}
 
 func (x *AttachedHost) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[39]
+	mi := &file_scrub_v1_control_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2753,7 +2871,7 @@ func (x *AttachedHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachedHost.ProtoReflect.Descriptor instead.
 func (*AttachedHost) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{39}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *AttachedHost) GetInfo() *HostInfo {
@@ -2794,7 +2912,7 @@ type Collector struct {
 
 func (x *Collector) Reset() {
 	*x = Collector{}
-	mi := &file_scrub_v1_control_proto_msgTypes[40]
+	mi := &file_scrub_v1_control_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2806,7 +2924,7 @@ func (x *Collector) String() string {
 func (*Collector) ProtoMessage() {}
 
 func (x *Collector) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[40]
+	mi := &file_scrub_v1_control_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2819,7 +2937,7 @@ func (x *Collector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collector.ProtoReflect.Descriptor instead.
 func (*Collector) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{40}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Collector) GetId() string {
@@ -2870,7 +2988,7 @@ type FleetStream struct {
 
 func (x *FleetStream) Reset() {
 	*x = FleetStream{}
-	mi := &file_scrub_v1_control_proto_msgTypes[41]
+	mi := &file_scrub_v1_control_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2882,7 +3000,7 @@ func (x *FleetStream) String() string {
 func (*FleetStream) ProtoMessage() {}
 
 func (x *FleetStream) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[41]
+	mi := &file_scrub_v1_control_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2895,7 +3013,7 @@ func (x *FleetStream) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FleetStream.ProtoReflect.Descriptor instead.
 func (*FleetStream) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{41}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *FleetStream) GetSchema() *StreamSchema {
@@ -3031,7 +3149,7 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\vMissingHost\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xee\x01\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xd0\x02\n" +
 	"\vEventCounts\x12\x12\n" +
 	"\x04seen\x18\x01 \x01(\x04R\x04seen\x12\x16\n" +
 	"\x06passed\x18\x02 \x01(\x04R\x06passed\x12\x18\n" +
@@ -3040,8 +3158,20 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\vsampled_out\x18\x05 \x01(\x04R\n" +
 	"sampledOut\x12%\n" +
 	"\x0ethrottled_rate\x18\x06 \x01(\x01R\rthrottledRate\x12%\n" +
-	"\x0ethrottled_host\x18\a \x01(\tR\rthrottledHost\x12\x12\n" +
-	"\x04late\x18\x1e \x01(\x04R\x04late\"\xa6\x02\n" +
+	"\x0ethrottled_host\x18\a \x01(\tR\rthrottledHost\x12*\n" +
+	"\x05sides\x18( \x03(\v2\x14.scrub.v1.SideCountsR\x05sides\x12\x16\n" +
+	"\x06joined\x18) \x01(\x04R\x06joined\x12\x1c\n" +
+	"\tundecided\x18* \x01(\x04R\tundecided\x12\x12\n" +
+	"\x04late\x18\x1e \x01(\x04R\x04late\"\xa1\x01\n" +
+	"\n" +
+	"SideCounts\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06stream\x18\x02 \x01(\tR\x06stream\x12\x12\n" +
+	"\x04seen\x18\x03 \x01(\x04R\x04seen\x12\x16\n" +
+	"\x06passed\x18\x04 \x01(\x04R\x06passed\x12\x1c\n" +
+	"\tunmatched\x18\x05 \x01(\x04R\tunmatched\x12\x1d\n" +
+	"\n" +
+	"without_id\x18\x06 \x01(\x04R\twithoutId\"\xa6\x02\n" +
 	"\bProgress\x12\x14\n" +
 	"\x05hosts\x18\x01 \x01(\rR\x05hosts\x12'\n" +
 	"\x0fhosts_reporting\x18\x02 \x01(\rR\x0ehostsReporting\x126\n" +
@@ -3159,7 +3289,7 @@ func file_scrub_v1_control_proto_rawDescGZIP() []byte {
 }
 
 var file_scrub_v1_control_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_scrub_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
+var file_scrub_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
 var file_scrub_v1_control_proto_goTypes = []any{
 	(QueryState)(0),                // 0: scrub.v1.QueryState
 	(ResultShape)(0),               // 1: scrub.v1.ResultShape
@@ -3195,117 +3325,119 @@ var file_scrub_v1_control_proto_goTypes = []any{
 	(*Completeness)(nil),           // 31: scrub.v1.Completeness
 	(*MissingHost)(nil),            // 32: scrub.v1.MissingHost
 	(*EventCounts)(nil),            // 33: scrub.v1.EventCounts
-	(*Progress)(nil),               // 34: scrub.v1.Progress
-	(*Trimmed)(nil),                // 35: scrub.v1.Trimmed
-	(*End)(nil),                    // 36: scrub.v1.End
-	(*Diagnosis)(nil),              // 37: scrub.v1.Diagnosis
-	(*FunnelStep)(nil),             // 38: scrub.v1.FunnelStep
-	(*Timeline)(nil),               // 39: scrub.v1.Timeline
-	(*TimelineEvent)(nil),          // 40: scrub.v1.TimelineEvent
-	(*SqlError)(nil),               // 41: scrub.v1.SqlError
-	(*AttachedHost)(nil),           // 42: scrub.v1.AttachedHost
-	(*Collector)(nil),              // 43: scrub.v1.Collector
-	(*FleetStream)(nil),            // 44: scrub.v1.FleetStream
-	nil,                            // 45: scrub.v1.TimelineEvent.FieldsEntry
-	(*durationpb.Duration)(nil),    // 46: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),  // 47: google.protobuf.Timestamp
-	(*Sampling)(nil),               // 48: scrub.v1.Sampling
-	(Kind)(0),                      // 49: scrub.v1.Kind
-	(*Row)(nil),                    // 50: scrub.v1.Row
-	(*HostInfo)(nil),               // 51: scrub.v1.HostInfo
-	(*StreamSchema)(nil),           // 52: scrub.v1.StreamSchema
-	(*Value)(nil),                  // 53: scrub.v1.Value
+	(*SideCounts)(nil),             // 34: scrub.v1.SideCounts
+	(*Progress)(nil),               // 35: scrub.v1.Progress
+	(*Trimmed)(nil),                // 36: scrub.v1.Trimmed
+	(*End)(nil),                    // 37: scrub.v1.End
+	(*Diagnosis)(nil),              // 38: scrub.v1.Diagnosis
+	(*FunnelStep)(nil),             // 39: scrub.v1.FunnelStep
+	(*Timeline)(nil),               // 40: scrub.v1.Timeline
+	(*TimelineEvent)(nil),          // 41: scrub.v1.TimelineEvent
+	(*SqlError)(nil),               // 42: scrub.v1.SqlError
+	(*AttachedHost)(nil),           // 43: scrub.v1.AttachedHost
+	(*Collector)(nil),              // 44: scrub.v1.Collector
+	(*FleetStream)(nil),            // 45: scrub.v1.FleetStream
+	nil,                            // 46: scrub.v1.TimelineEvent.FieldsEntry
+	(*durationpb.Duration)(nil),    // 47: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),  // 48: google.protobuf.Timestamp
+	(*Sampling)(nil),               // 49: scrub.v1.Sampling
+	(Kind)(0),                      // 50: scrub.v1.Kind
+	(*Row)(nil),                    // 51: scrub.v1.Row
+	(*HostInfo)(nil),               // 52: scrub.v1.HostInfo
+	(*StreamSchema)(nil),           // 53: scrub.v1.StreamSchema
+	(*Value)(nil),                  // 54: scrub.v1.Value
 }
 var file_scrub_v1_control_proto_depIdxs = []int32{
 	29, // 0: scrub.v1.RunQueryResponse.update:type_name -> scrub.v1.Update
 	27, // 1: scrub.v1.CreateQueryResponse.query:type_name -> scrub.v1.Query
 	27, // 2: scrub.v1.GetQueryResponse.query:type_name -> scrub.v1.Query
 	27, // 3: scrub.v1.ListQueriesResponse.queries:type_name -> scrub.v1.Query
-	46, // 4: scrub.v1.ExtendQueryRequest.by:type_name -> google.protobuf.Duration
+	47, // 4: scrub.v1.ExtendQueryRequest.by:type_name -> google.protobuf.Duration
 	27, // 5: scrub.v1.ExtendQueryResponse.query:type_name -> scrub.v1.Query
 	27, // 6: scrub.v1.CancelQueryResponse.query:type_name -> scrub.v1.Query
 	29, // 7: scrub.v1.WatchResultsResponse.update:type_name -> scrub.v1.Update
-	37, // 8: scrub.v1.DiagnoseQueryResponse.diagnosis:type_name -> scrub.v1.Diagnosis
-	46, // 9: scrub.v1.RunTraceRequest.lifetime:type_name -> google.protobuf.Duration
+	38, // 8: scrub.v1.DiagnoseQueryResponse.diagnosis:type_name -> scrub.v1.Diagnosis
+	47, // 9: scrub.v1.RunTraceRequest.lifetime:type_name -> google.protobuf.Duration
 	27, // 10: scrub.v1.RunTraceResponse.query:type_name -> scrub.v1.Query
-	39, // 11: scrub.v1.RunTraceResponse.timeline:type_name -> scrub.v1.Timeline
-	34, // 12: scrub.v1.RunTraceResponse.progress:type_name -> scrub.v1.Progress
-	36, // 13: scrub.v1.RunTraceResponse.end:type_name -> scrub.v1.End
-	42, // 14: scrub.v1.ListHostsResponse.hosts:type_name -> scrub.v1.AttachedHost
-	43, // 15: scrub.v1.ListCollectorsResponse.collectors:type_name -> scrub.v1.Collector
-	44, // 16: scrub.v1.ListStreamsResponse.streams:type_name -> scrub.v1.FleetStream
+	40, // 11: scrub.v1.RunTraceResponse.timeline:type_name -> scrub.v1.Timeline
+	35, // 12: scrub.v1.RunTraceResponse.progress:type_name -> scrub.v1.Progress
+	37, // 13: scrub.v1.RunTraceResponse.end:type_name -> scrub.v1.End
+	43, // 14: scrub.v1.ListHostsResponse.hosts:type_name -> scrub.v1.AttachedHost
+	44, // 15: scrub.v1.ListCollectorsResponse.collectors:type_name -> scrub.v1.Collector
+	45, // 16: scrub.v1.ListStreamsResponse.streams:type_name -> scrub.v1.FleetStream
 	0,  // 17: scrub.v1.Query.state:type_name -> scrub.v1.QueryState
 	28, // 18: scrub.v1.Query.columns:type_name -> scrub.v1.ResultColumn
 	1,  // 19: scrub.v1.Query.shape:type_name -> scrub.v1.ResultShape
-	46, // 20: scrub.v1.Query.window:type_name -> google.protobuf.Duration
-	47, // 21: scrub.v1.Query.start:type_name -> google.protobuf.Timestamp
-	47, // 22: scrub.v1.Query.deadline:type_name -> google.protobuf.Timestamp
-	46, // 23: scrub.v1.Query.time_left:type_name -> google.protobuf.Duration
-	48, // 24: scrub.v1.Query.sampling:type_name -> scrub.v1.Sampling
-	46, // 25: scrub.v1.Query.every:type_name -> google.protobuf.Duration
+	47, // 20: scrub.v1.Query.window:type_name -> google.protobuf.Duration
+	48, // 21: scrub.v1.Query.start:type_name -> google.protobuf.Timestamp
+	48, // 22: scrub.v1.Query.deadline:type_name -> google.protobuf.Timestamp
+	47, // 23: scrub.v1.Query.time_left:type_name -> google.protobuf.Duration
+	49, // 24: scrub.v1.Query.sampling:type_name -> scrub.v1.Sampling
+	47, // 25: scrub.v1.Query.every:type_name -> google.protobuf.Duration
 	27, // 26: scrub.v1.Query.explained:type_name -> scrub.v1.Query
-	49, // 27: scrub.v1.ResultColumn.kind:type_name -> scrub.v1.Kind
+	50, // 27: scrub.v1.ResultColumn.kind:type_name -> scrub.v1.Kind
 	27, // 28: scrub.v1.Update.query:type_name -> scrub.v1.Query
 	30, // 29: scrub.v1.Update.result:type_name -> scrub.v1.Result
-	34, // 30: scrub.v1.Update.progress:type_name -> scrub.v1.Progress
-	35, // 31: scrub.v1.Update.trimmed:type_name -> scrub.v1.Trimmed
-	36, // 32: scrub.v1.Update.end:type_name -> scrub.v1.End
+	35, // 30: scrub.v1.Update.progress:type_name -> scrub.v1.Progress
+	36, // 31: scrub.v1.Update.trimmed:type_name -> scrub.v1.Trimmed
+	37, // 32: scrub.v1.Update.end:type_name -> scrub.v1.End
 	2,  // 33: scrub.v1.Result.kind:type_name -> scrub.v1.ResultKind
-	47, // 34: scrub.v1.Result.window_start:type_name -> google.protobuf.Timestamp
-	47, // 35: scrub.v1.Result.window_end:type_name -> google.protobuf.Timestamp
-	50, // 36: scrub.v1.Result.rows:type_name -> scrub.v1.Row
+	48, // 34: scrub.v1.Result.window_start:type_name -> google.protobuf.Timestamp
+	48, // 35: scrub.v1.Result.window_end:type_name -> google.protobuf.Timestamp
+	51, // 36: scrub.v1.Result.rows:type_name -> scrub.v1.Row
 	31, // 37: scrub.v1.Result.completeness:type_name -> scrub.v1.Completeness
 	32, // 38: scrub.v1.Completeness.missing:type_name -> scrub.v1.MissingHost
 	33, // 39: scrub.v1.Completeness.events:type_name -> scrub.v1.EventCounts
-	46, // 40: scrub.v1.Progress.time_left:type_name -> google.protobuf.Duration
-	33, // 41: scrub.v1.Progress.events:type_name -> scrub.v1.EventCounts
-	32, // 42: scrub.v1.Progress.rejected:type_name -> scrub.v1.MissingHost
-	0,  // 43: scrub.v1.End.state:type_name -> scrub.v1.QueryState
-	31, // 44: scrub.v1.End.completeness:type_name -> scrub.v1.Completeness
-	27, // 45: scrub.v1.Diagnosis.query:type_name -> scrub.v1.Query
-	38, // 46: scrub.v1.Diagnosis.steps:type_name -> scrub.v1.FunnelStep
-	32, // 47: scrub.v1.Diagnosis.missing:type_name -> scrub.v1.MissingHost
-	47, // 48: scrub.v1.Timeline.start:type_name -> google.protobuf.Timestamp
-	46, // 49: scrub.v1.Timeline.duration:type_name -> google.protobuf.Duration
-	40, // 50: scrub.v1.Timeline.events:type_name -> scrub.v1.TimelineEvent
-	31, // 51: scrub.v1.Timeline.completeness:type_name -> scrub.v1.Completeness
-	46, // 52: scrub.v1.TimelineEvent.offset:type_name -> google.protobuf.Duration
-	46, // 53: scrub.v1.TimelineEvent.duration:type_name -> google.protobuf.Duration
-	45, // 54: scrub.v1.TimelineEvent.fields:type_name -> scrub.v1.TimelineEvent.FieldsEntry
-	51, // 55: scrub.v1.AttachedHost.info:type_name -> scrub.v1.HostInfo
-	47, // 56: scrub.v1.AttachedHost.attached:type_name -> google.protobuf.Timestamp
-	47, // 57: scrub.v1.Collector.started:type_name -> google.protobuf.Timestamp
-	52, // 58: scrub.v1.FleetStream.schema:type_name -> scrub.v1.StreamSchema
-	53, // 59: scrub.v1.TimelineEvent.FieldsEntry.value:type_name -> scrub.v1.Value
-	3,  // 60: scrub.v1.ControlService.RunQuery:input_type -> scrub.v1.RunQueryRequest
-	5,  // 61: scrub.v1.ControlService.CreateQuery:input_type -> scrub.v1.CreateQueryRequest
-	7,  // 62: scrub.v1.ControlService.GetQuery:input_type -> scrub.v1.GetQueryRequest
-	9,  // 63: scrub.v1.ControlService.ListQueries:input_type -> scrub.v1.ListQueriesRequest
-	11, // 64: scrub.v1.ControlService.ExtendQuery:input_type -> scrub.v1.ExtendQueryRequest
-	13, // 65: scrub.v1.ControlService.CancelQuery:input_type -> scrub.v1.CancelQueryRequest
-	15, // 66: scrub.v1.ControlService.WatchResults:input_type -> scrub.v1.WatchResultsRequest
-	17, // 67: scrub.v1.ControlService.DiagnoseQuery:input_type -> scrub.v1.DiagnoseQueryRequest
-	19, // 68: scrub.v1.ControlService.RunTrace:input_type -> scrub.v1.RunTraceRequest
-	21, // 69: scrub.v1.ControlService.ListHosts:input_type -> scrub.v1.ListHostsRequest
-	23, // 70: scrub.v1.ControlService.ListCollectors:input_type -> scrub.v1.ListCollectorsRequest
-	25, // 71: scrub.v1.ControlService.ListStreams:input_type -> scrub.v1.ListStreamsRequest
-	4,  // 72: scrub.v1.ControlService.RunQuery:output_type -> scrub.v1.RunQueryResponse
-	6,  // 73: scrub.v1.ControlService.CreateQuery:output_type -> scrub.v1.CreateQueryResponse
-	8,  // 74: scrub.v1.ControlService.GetQuery:output_type -> scrub.v1.GetQueryResponse
-	10, // 75: scrub.v1.ControlService.ListQueries:output_type -> scrub.v1.ListQueriesResponse
-	12, // 76: scrub.v1.ControlService.ExtendQuery:output_type -> scrub.v1.ExtendQueryResponse
-	14, // 77: scrub.v1.ControlService.CancelQuery:output_type -> scrub.v1.CancelQueryResponse
-	16, // 78: scrub.v1.ControlService.WatchResults:output_type -> scrub.v1.WatchResultsResponse
-	18, // 79: scrub.v1.ControlService.DiagnoseQuery:output_type -> scrub.v1.DiagnoseQueryResponse
-	20, // 80: scrub.v1.ControlService.RunTrace:output_type -> scrub.v1.RunTraceResponse
-	22, // 81: scrub.v1.ControlService.ListHosts:output_type -> scrub.v1.ListHostsResponse
-	24, // 82: scrub.v1.ControlService.ListCollectors:output_type -> scrub.v1.ListCollectorsResponse
-	26, // 83: scrub.v1.ControlService.ListStreams:output_type -> scrub.v1.ListStreamsResponse
-	72, // [72:84] is the sub-list for method output_type
-	60, // [60:72] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	34, // 40: scrub.v1.EventCounts.sides:type_name -> scrub.v1.SideCounts
+	47, // 41: scrub.v1.Progress.time_left:type_name -> google.protobuf.Duration
+	33, // 42: scrub.v1.Progress.events:type_name -> scrub.v1.EventCounts
+	32, // 43: scrub.v1.Progress.rejected:type_name -> scrub.v1.MissingHost
+	0,  // 44: scrub.v1.End.state:type_name -> scrub.v1.QueryState
+	31, // 45: scrub.v1.End.completeness:type_name -> scrub.v1.Completeness
+	27, // 46: scrub.v1.Diagnosis.query:type_name -> scrub.v1.Query
+	39, // 47: scrub.v1.Diagnosis.steps:type_name -> scrub.v1.FunnelStep
+	32, // 48: scrub.v1.Diagnosis.missing:type_name -> scrub.v1.MissingHost
+	48, // 49: scrub.v1.Timeline.start:type_name -> google.protobuf.Timestamp
+	47, // 50: scrub.v1.Timeline.duration:type_name -> google.protobuf.Duration
+	41, // 51: scrub.v1.Timeline.events:type_name -> scrub.v1.TimelineEvent
+	31, // 52: scrub.v1.Timeline.completeness:type_name -> scrub.v1.Completeness
+	47, // 53: scrub.v1.TimelineEvent.offset:type_name -> google.protobuf.Duration
+	47, // 54: scrub.v1.TimelineEvent.duration:type_name -> google.protobuf.Duration
+	46, // 55: scrub.v1.TimelineEvent.fields:type_name -> scrub.v1.TimelineEvent.FieldsEntry
+	52, // 56: scrub.v1.AttachedHost.info:type_name -> scrub.v1.HostInfo
+	48, // 57: scrub.v1.AttachedHost.attached:type_name -> google.protobuf.Timestamp
+	48, // 58: scrub.v1.Collector.started:type_name -> google.protobuf.Timestamp
+	53, // 59: scrub.v1.FleetStream.schema:type_name -> scrub.v1.StreamSchema
+	54, // 60: scrub.v1.TimelineEvent.FieldsEntry.value:type_name -> scrub.v1.Value
+	3,  // 61: scrub.v1.ControlService.RunQuery:input_type -> scrub.v1.RunQueryRequest
+	5,  // 62: scrub.v1.ControlService.CreateQuery:input_type -> scrub.v1.CreateQueryRequest
+	7,  // 63: scrub.v1.ControlService.GetQuery:input_type -> scrub.v1.GetQueryRequest
+	9,  // 64: scrub.v1.ControlService.ListQueries:input_type -> scrub.v1.ListQueriesRequest
+	11, // 65: scrub.v1.ControlService.ExtendQuery:input_type -> scrub.v1.ExtendQueryRequest
+	13, // 66: scrub.v1.ControlService.CancelQuery:input_type -> scrub.v1.CancelQueryRequest
+	15, // 67: scrub.v1.ControlService.WatchResults:input_type -> scrub.v1.WatchResultsRequest
+	17, // 68: scrub.v1.ControlService.DiagnoseQuery:input_type -> scrub.v1.DiagnoseQueryRequest
+	19, // 69: scrub.v1.ControlService.RunTrace:input_type -> scrub.v1.RunTraceRequest
+	21, // 70: scrub.v1.ControlService.ListHosts:input_type -> scrub.v1.ListHostsRequest
+	23, // 71: scrub.v1.ControlService.ListCollectors:input_type -> scrub.v1.ListCollectorsRequest
+	25, // 72: scrub.v1.ControlService.ListStreams:input_type -> scrub.v1.ListStreamsRequest
+	4,  // 73: scrub.v1.ControlService.RunQuery:output_type -> scrub.v1.RunQueryResponse
+	6,  // 74: scrub.v1.ControlService.CreateQuery:output_type -> scrub.v1.CreateQueryResponse
+	8,  // 75: scrub.v1.ControlService.GetQuery:output_type -> scrub.v1.GetQueryResponse
+	10, // 76: scrub.v1.ControlService.ListQueries:output_type -> scrub.v1.ListQueriesResponse
+	12, // 77: scrub.v1.ControlService.ExtendQuery:output_type -> scrub.v1.ExtendQueryResponse
+	14, // 78: scrub.v1.ControlService.CancelQuery:output_type -> scrub.v1.CancelQueryResponse
+	16, // 79: scrub.v1.ControlService.WatchResults:output_type -> scrub.v1.WatchResultsResponse
+	18, // 80: scrub.v1.ControlService.DiagnoseQuery:output_type -> scrub.v1.DiagnoseQueryResponse
+	20, // 81: scrub.v1.ControlService.RunTrace:output_type -> scrub.v1.RunTraceResponse
+	22, // 82: scrub.v1.ControlService.ListHosts:output_type -> scrub.v1.ListHostsResponse
+	24, // 83: scrub.v1.ControlService.ListCollectors:output_type -> scrub.v1.ListCollectorsResponse
+	26, // 84: scrub.v1.ControlService.ListStreams:output_type -> scrub.v1.ListStreamsResponse
+	73, // [73:85] is the sub-list for method output_type
+	61, // [61:73] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_scrub_v1_control_proto_init() }
@@ -3336,7 +3468,7 @@ func file_scrub_v1_control_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_scrub_v1_control_proto_rawDesc), len(file_scrub_v1_control_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   43,
+			NumMessages:   44,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -216,6 +216,11 @@ type Plan struct {
 	// FOR. Always set.
 	Lifetime *durationpb.Duration `protobuf:"bytes,10,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
 	Sampling *Sampling            `protobuf:"bytes,11,opt,name=sampling,proto3" json:"sampling,omitempty"`
+	// Set for a join, with the first stream first. Hosts are leased the sides' plans, and the rest of
+	// this plan runs in a collector, over joined rows.
+	Sides []*JoinSide `protobuf:"bytes,40,rep,name=sides,proto3" json:"sides,omitempty"`
+	// Events are sampled by a hash of their request id, so that all hosts keep the same requests.
+	ByRequest bool `protobuf:"varint,41,opt,name=by_request,json=byRequest,proto3" json:"by_request,omitempty"`
 	// With EVERY, window is the step, and each answer takes in this many steps. Otherwise zero.
 	Panes uint32 `protobuf:"varint,30,opt,name=panes,proto3" json:"panes,omitempty"`
 	// START IN.
@@ -335,6 +340,20 @@ func (x *Plan) GetSampling() *Sampling {
 	return nil
 }
 
+func (x *Plan) GetSides() []*JoinSide {
+	if x != nil {
+		return x.Sides
+	}
+	return nil
+}
+
+func (x *Plan) GetByRequest() bool {
+	if x != nil {
+		return x.ByRequest
+	}
+	return false
+}
+
 func (x *Plan) GetPanes() uint32 {
 	if x != nil {
 		return x.Panes
@@ -409,6 +428,88 @@ func (x *Trace) GetLimit() uint32 {
 	return 0
 }
 
+// JoinSide is one stream of a join. Its rows match a row of the first stream if they have its request
+// id, were logged within some time of it, and meet the condition.
+type JoinSide struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The alias, or else the stream's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Streams rows whose first two columns are _request_id and _time.
+	Plan *Plan `protobuf:"bytes,2,opt,name=plan,proto3" json:"plan,omitempty"`
+	// LEFT JOIN.
+	Optional bool                 `protobuf:"varint,3,opt,name=optional,proto3" json:"optional,omitempty"`
+	Within   *durationpb.Duration `protobuf:"bytes,4,opt,name=within,proto3" json:"within,omitempty"`
+	// What hosts could not settle of ON, over the inputs of the join's plan.
+	On            *Expr `protobuf:"bytes,5,opt,name=on,proto3" json:"on,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JoinSide) Reset() {
+	*x = JoinSide{}
+	mi := &file_scrub_v1_plan_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JoinSide) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JoinSide) ProtoMessage() {}
+
+func (x *JoinSide) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_plan_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JoinSide.ProtoReflect.Descriptor instead.
+func (*JoinSide) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *JoinSide) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *JoinSide) GetPlan() *Plan {
+	if x != nil {
+		return x.Plan
+	}
+	return nil
+}
+
+func (x *JoinSide) GetOptional() bool {
+	if x != nil {
+		return x.Optional
+	}
+	return false
+}
+
+func (x *JoinSide) GetWithin() *durationpb.Duration {
+	if x != nil {
+		return x.Within
+	}
+	return nil
+}
+
+func (x *JoinSide) GetOn() *Expr {
+	if x != nil {
+		return x.On
+	}
+	return nil
+}
+
 // Sampling is the SAMPLE clause. A host that is over its CPU share samples events without one.
 type Sampling struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -421,7 +522,7 @@ type Sampling struct {
 
 func (x *Sampling) Reset() {
 	*x = Sampling{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[2]
+	mi := &file_scrub_v1_plan_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -433,7 +534,7 @@ func (x *Sampling) String() string {
 func (*Sampling) ProtoMessage() {}
 
 func (x *Sampling) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[2]
+	mi := &file_scrub_v1_plan_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -446,7 +547,7 @@ func (x *Sampling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sampling.ProtoReflect.Descriptor instead.
 func (*Sampling) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{2}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Sampling) GetEvents() float64 {
@@ -478,7 +579,7 @@ type HostSample struct {
 
 func (x *HostSample) Reset() {
 	*x = HostSample{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[3]
+	mi := &file_scrub_v1_plan_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -490,7 +591,7 @@ func (x *HostSample) String() string {
 func (*HostSample) ProtoMessage() {}
 
 func (x *HostSample) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[3]
+	mi := &file_scrub_v1_plan_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -503,7 +604,7 @@ func (x *HostSample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostSample.ProtoReflect.Descriptor instead.
 func (*HostSample) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{3}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *HostSample) GetShare() float64 {
@@ -541,14 +642,17 @@ type Input struct {
 	// element and gives a list. A path that an event lacks reads as NULL.
 	Path []string `protobuf:"bytes,1,rep,name=path,proto3" json:"path,omitempty"`
 	// What the query was checked against. A host whose column has another kind rejects the query.
-	Kind          Kind `protobuf:"varint,2,opt,name=kind,proto3,enum=scrub.v1.Kind" json:"kind,omitempty"`
+	Kind Kind `protobuf:"varint,2,opt,name=kind,proto3,enum=scrub.v1.Kind" json:"kind,omitempty"`
+	// In the plan of a join: the side that has the path, and the output of that side's plan that holds it.
+	Side          uint32 `protobuf:"varint,3,opt,name=side,proto3" json:"side,omitempty"`
+	Output        uint32 `protobuf:"varint,4,opt,name=output,proto3" json:"output,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[4]
+	mi := &file_scrub_v1_plan_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -560,7 +664,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[4]
+	mi := &file_scrub_v1_plan_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -573,7 +677,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{4}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Input) GetPath() []string {
@@ -590,6 +694,20 @@ func (x *Input) GetKind() Kind {
 	return Kind_KIND_UNSPECIFIED
 }
 
+func (x *Input) GetSide() uint32 {
+	if x != nil {
+		return x.Side
+	}
+	return 0
+}
+
+func (x *Input) GetOutput() uint32 {
+	if x != nil {
+		return x.Output
+	}
+	return 0
+}
+
 // Grouping reduces events to a row for each group: the keys, the aggregates, and then the start and
 // the end of the window. With no keys there is always one group.
 type Grouping struct {
@@ -604,7 +722,7 @@ type Grouping struct {
 
 func (x *Grouping) Reset() {
 	*x = Grouping{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[5]
+	mi := &file_scrub_v1_plan_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -616,7 +734,7 @@ func (x *Grouping) String() string {
 func (*Grouping) ProtoMessage() {}
 
 func (x *Grouping) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[5]
+	mi := &file_scrub_v1_plan_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -629,7 +747,7 @@ func (x *Grouping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grouping.ProtoReflect.Descriptor instead.
 func (*Grouping) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{5}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Grouping) GetKeys() []*Expr {
@@ -668,7 +786,7 @@ type Aggregate struct {
 
 func (x *Aggregate) Reset() {
 	*x = Aggregate{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[6]
+	mi := &file_scrub_v1_plan_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -680,7 +798,7 @@ func (x *Aggregate) String() string {
 func (*Aggregate) ProtoMessage() {}
 
 func (x *Aggregate) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[6]
+	mi := &file_scrub_v1_plan_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -693,7 +811,7 @@ func (x *Aggregate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aggregate.ProtoReflect.Descriptor instead.
 func (*Aggregate) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{6}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Aggregate) GetFunction() AggregateFunction {
@@ -738,7 +856,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[7]
+	mi := &file_scrub_v1_plan_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -750,7 +868,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[7]
+	mi := &file_scrub_v1_plan_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -763,7 +881,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{7}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Output) GetName() string {
@@ -800,7 +918,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[8]
+	mi := &file_scrub_v1_plan_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -812,7 +930,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[8]
+	mi := &file_scrub_v1_plan_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -825,7 +943,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{8}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Order) GetOutput() uint32 {
@@ -864,7 +982,7 @@ type Expr struct {
 
 func (x *Expr) Reset() {
 	*x = Expr{}
-	mi := &file_scrub_v1_plan_proto_msgTypes[9]
+	mi := &file_scrub_v1_plan_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +994,7 @@ func (x *Expr) String() string {
 func (*Expr) ProtoMessage() {}
 
 func (x *Expr) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_plan_proto_msgTypes[9]
+	mi := &file_scrub_v1_plan_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +1007,7 @@ func (x *Expr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expr.ProtoReflect.Descriptor instead.
 func (*Expr) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{9}
+	return file_scrub_v1_plan_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Expr) GetOp() Op {
@@ -938,7 +1056,7 @@ var File_scrub_v1_plan_proto protoreflect.FileDescriptor
 
 const file_scrub_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x13scrub/v1/plan.proto\x12\bscrub.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"\xd8\x04\n" +
+	"\x13scrub/v1/plan.proto\x12\bscrub.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"\xa1\x05\n" +
 	"\x04Plan\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06stream\x18\x02 \x01(\tR\x06stream\x12'\n" +
@@ -951,14 +1069,23 @@ const file_scrub_v1_plan_proto_rawDesc = "" +
 	"\x06window\x18\t \x01(\v2\x19.google.protobuf.DurationR\x06window\x125\n" +
 	"\blifetime\x18\n" +
 	" \x01(\v2\x19.google.protobuf.DurationR\blifetime\x12.\n" +
-	"\bsampling\x18\v \x01(\v2\x12.scrub.v1.SamplingR\bsampling\x12\x14\n" +
+	"\bsampling\x18\v \x01(\v2\x12.scrub.v1.SamplingR\bsampling\x12(\n" +
+	"\x05sides\x18( \x03(\v2\x12.scrub.v1.JoinSideR\x05sides\x12\x1d\n" +
+	"\n" +
+	"by_request\x18) \x01(\bR\tbyRequest\x12\x14\n" +
 	"\x05panes\x18\x1e \x01(\rR\x05panes\x124\n" +
 	"\bstart_in\x18\x1f \x01(\v2\x19.google.protobuf.DurationR\astartIn\x12\x18\n" +
 	"\aexplain\x18  \x01(\bR\aexplain\x12%\n" +
 	"\x05trace\x18! \x01(\v2\x0f.scrub.v1.TraceR\x05traceB\b\n" +
 	"\x06_limit\"\x1d\n" +
 	"\x05Trace\x12\x14\n" +
-	"\x05limit\x18\x01 \x01(\rR\x05limit\"N\n" +
+	"\x05limit\x18\x01 \x01(\rR\x05limit\"\xb1\x01\n" +
+	"\bJoinSide\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\"\n" +
+	"\x04plan\x18\x02 \x01(\v2\x0e.scrub.v1.PlanR\x04plan\x12\x1a\n" +
+	"\boptional\x18\x03 \x01(\bR\boptional\x121\n" +
+	"\x06within\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x06within\x12\x1e\n" +
+	"\x02on\x18\x05 \x01(\v2\x0e.scrub.v1.ExprR\x02on\"N\n" +
 	"\bSampling\x12\x16\n" +
 	"\x06events\x18\x01 \x01(\x01R\x06events\x12*\n" +
 	"\x05hosts\x18\x02 \x01(\v2\x14.scrub.v1.HostSampleR\x05hosts\"p\n" +
@@ -969,10 +1096,12 @@ const file_scrub_v1_plan_proto_rawDesc = "" +
 	"\n" +
 	"population\x18\x03 \x01(\rR\n" +
 	"population\x12\x16\n" +
-	"\x06chosen\x18\x04 \x01(\rR\x06chosen\"?\n" +
+	"\x06chosen\x18\x04 \x01(\rR\x06chosen\"k\n" +
 	"\x05Input\x12\x12\n" +
 	"\x04path\x18\x01 \x03(\tR\x04path\x12\"\n" +
-	"\x04kind\x18\x02 \x01(\x0e2\x0e.scrub.v1.KindR\x04kind\"\x8b\x01\n" +
+	"\x04kind\x18\x02 \x01(\x0e2\x0e.scrub.v1.KindR\x04kind\x12\x12\n" +
+	"\x04side\x18\x03 \x01(\rR\x04side\x12\x16\n" +
+	"\x06output\x18\x04 \x01(\rR\x06output\"\x8b\x01\n" +
 	"\bGrouping\x12\"\n" +
 	"\x04keys\x18\x01 \x03(\v2\x0e.scrub.v1.ExprR\x04keys\x123\n" +
 	"\n" +
@@ -1050,53 +1179,58 @@ func file_scrub_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_scrub_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_scrub_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_scrub_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_scrub_v1_plan_proto_goTypes = []any{
 	(AggregateFunction)(0),      // 0: scrub.v1.AggregateFunction
 	(Op)(0),                     // 1: scrub.v1.Op
 	(*Plan)(nil),                // 2: scrub.v1.Plan
 	(*Trace)(nil),               // 3: scrub.v1.Trace
-	(*Sampling)(nil),            // 4: scrub.v1.Sampling
-	(*HostSample)(nil),          // 5: scrub.v1.HostSample
-	(*Input)(nil),               // 6: scrub.v1.Input
-	(*Grouping)(nil),            // 7: scrub.v1.Grouping
-	(*Aggregate)(nil),           // 8: scrub.v1.Aggregate
-	(*Output)(nil),              // 9: scrub.v1.Output
-	(*Order)(nil),               // 10: scrub.v1.Order
-	(*Expr)(nil),                // 11: scrub.v1.Expr
-	(*durationpb.Duration)(nil), // 12: google.protobuf.Duration
-	(Kind)(0),                   // 13: scrub.v1.Kind
-	(*Value)(nil),               // 14: scrub.v1.Value
+	(*JoinSide)(nil),            // 4: scrub.v1.JoinSide
+	(*Sampling)(nil),            // 5: scrub.v1.Sampling
+	(*HostSample)(nil),          // 6: scrub.v1.HostSample
+	(*Input)(nil),               // 7: scrub.v1.Input
+	(*Grouping)(nil),            // 8: scrub.v1.Grouping
+	(*Aggregate)(nil),           // 9: scrub.v1.Aggregate
+	(*Output)(nil),              // 10: scrub.v1.Output
+	(*Order)(nil),               // 11: scrub.v1.Order
+	(*Expr)(nil),                // 12: scrub.v1.Expr
+	(*durationpb.Duration)(nil), // 13: google.protobuf.Duration
+	(Kind)(0),                   // 14: scrub.v1.Kind
+	(*Value)(nil),               // 15: scrub.v1.Value
 }
 var file_scrub_v1_plan_proto_depIdxs = []int32{
-	6,  // 0: scrub.v1.Plan.inputs:type_name -> scrub.v1.Input
-	11, // 1: scrub.v1.Plan.filter:type_name -> scrub.v1.Expr
-	7,  // 2: scrub.v1.Plan.grouping:type_name -> scrub.v1.Grouping
-	9,  // 3: scrub.v1.Plan.outputs:type_name -> scrub.v1.Output
-	10, // 4: scrub.v1.Plan.order:type_name -> scrub.v1.Order
-	12, // 5: scrub.v1.Plan.window:type_name -> google.protobuf.Duration
-	12, // 6: scrub.v1.Plan.lifetime:type_name -> google.protobuf.Duration
-	4,  // 7: scrub.v1.Plan.sampling:type_name -> scrub.v1.Sampling
-	12, // 8: scrub.v1.Plan.start_in:type_name -> google.protobuf.Duration
-	3,  // 9: scrub.v1.Plan.trace:type_name -> scrub.v1.Trace
-	5,  // 10: scrub.v1.Sampling.hosts:type_name -> scrub.v1.HostSample
-	13, // 11: scrub.v1.Input.kind:type_name -> scrub.v1.Kind
-	11, // 12: scrub.v1.Grouping.keys:type_name -> scrub.v1.Expr
-	8,  // 13: scrub.v1.Grouping.aggregates:type_name -> scrub.v1.Aggregate
-	11, // 14: scrub.v1.Grouping.having:type_name -> scrub.v1.Expr
-	0,  // 15: scrub.v1.Aggregate.function:type_name -> scrub.v1.AggregateFunction
-	11, // 16: scrub.v1.Aggregate.argument:type_name -> scrub.v1.Expr
-	11, // 17: scrub.v1.Aggregate.filter:type_name -> scrub.v1.Expr
-	11, // 18: scrub.v1.Output.expr:type_name -> scrub.v1.Expr
-	1,  // 19: scrub.v1.Expr.op:type_name -> scrub.v1.Op
-	13, // 20: scrub.v1.Expr.kind:type_name -> scrub.v1.Kind
-	11, // 21: scrub.v1.Expr.args:type_name -> scrub.v1.Expr
-	14, // 22: scrub.v1.Expr.literal:type_name -> scrub.v1.Value
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	7,  // 0: scrub.v1.Plan.inputs:type_name -> scrub.v1.Input
+	12, // 1: scrub.v1.Plan.filter:type_name -> scrub.v1.Expr
+	8,  // 2: scrub.v1.Plan.grouping:type_name -> scrub.v1.Grouping
+	10, // 3: scrub.v1.Plan.outputs:type_name -> scrub.v1.Output
+	11, // 4: scrub.v1.Plan.order:type_name -> scrub.v1.Order
+	13, // 5: scrub.v1.Plan.window:type_name -> google.protobuf.Duration
+	13, // 6: scrub.v1.Plan.lifetime:type_name -> google.protobuf.Duration
+	5,  // 7: scrub.v1.Plan.sampling:type_name -> scrub.v1.Sampling
+	4,  // 8: scrub.v1.Plan.sides:type_name -> scrub.v1.JoinSide
+	13, // 9: scrub.v1.Plan.start_in:type_name -> google.protobuf.Duration
+	3,  // 10: scrub.v1.Plan.trace:type_name -> scrub.v1.Trace
+	2,  // 11: scrub.v1.JoinSide.plan:type_name -> scrub.v1.Plan
+	13, // 12: scrub.v1.JoinSide.within:type_name -> google.protobuf.Duration
+	12, // 13: scrub.v1.JoinSide.on:type_name -> scrub.v1.Expr
+	6,  // 14: scrub.v1.Sampling.hosts:type_name -> scrub.v1.HostSample
+	14, // 15: scrub.v1.Input.kind:type_name -> scrub.v1.Kind
+	12, // 16: scrub.v1.Grouping.keys:type_name -> scrub.v1.Expr
+	9,  // 17: scrub.v1.Grouping.aggregates:type_name -> scrub.v1.Aggregate
+	12, // 18: scrub.v1.Grouping.having:type_name -> scrub.v1.Expr
+	0,  // 19: scrub.v1.Aggregate.function:type_name -> scrub.v1.AggregateFunction
+	12, // 20: scrub.v1.Aggregate.argument:type_name -> scrub.v1.Expr
+	12, // 21: scrub.v1.Aggregate.filter:type_name -> scrub.v1.Expr
+	12, // 22: scrub.v1.Output.expr:type_name -> scrub.v1.Expr
+	1,  // 23: scrub.v1.Expr.op:type_name -> scrub.v1.Op
+	14, // 24: scrub.v1.Expr.kind:type_name -> scrub.v1.Kind
+	12, // 25: scrub.v1.Expr.args:type_name -> scrub.v1.Expr
+	15, // 26: scrub.v1.Expr.literal:type_name -> scrub.v1.Value
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_scrub_v1_plan_proto_init() }
@@ -1113,7 +1247,7 @@ func file_scrub_v1_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_scrub_v1_plan_proto_rawDesc), len(file_scrub_v1_plan_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

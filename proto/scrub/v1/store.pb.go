@@ -275,8 +275,10 @@ type InboxEntry struct {
 	// The batch's sender, without its labels.
 	Host *HostInfo `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
 	// Without its data, if that is rows, which go straight to the results.
-	Batch         *Batch        `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
-	Roster        *RosterChange `protobuf:"bytes,3,opt,name=roster,proto3" json:"roster,omitempty"`
+	Batch  *Batch        `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
+	Roster *RosterChange `protobuf:"bytes,3,opt,name=roster,proto3" json:"roster,omitempty"`
+	// For a batch of a join, which then has no data.
+	Parcel        *Parcel `protobuf:"bytes,40,opt,name=parcel,proto3" json:"parcel,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -332,6 +334,117 @@ func (x *InboxEntry) GetRoster() *RosterChange {
 	return nil
 }
 
+func (x *InboxEntry) GetParcel() *Parcel {
+	if x != nil {
+		return x.Parcel
+	}
+	return nil
+}
+
+// Parcel says where the rows of one batch of a join are kept.
+type Parcel struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Side  uint32                 `protobuf:"varint,1,opt,name=side,proto3" json:"side,omitempty"`
+	// With the side, these name the batch.
+	Incarnation string `protobuf:"bytes,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Sequence    uint64 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// Bit n is set if bucket n has some of the rows.
+	Buckets uint64 `protobuf:"varint,4,opt,name=buckets,proto3" json:"buckets,omitempty"`
+	Rows    uint64 `protobuf:"varint,5,opt,name=rows,proto3" json:"rows,omitempty"`
+	Bytes   uint64 `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// The times of the earliest and the latest row.
+	First         int64 `protobuf:"varint,7,opt,name=first,proto3" json:"first,omitempty"`
+	Last          int64 `protobuf:"varint,8,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Parcel) Reset() {
+	*x = Parcel{}
+	mi := &file_scrub_v1_store_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Parcel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Parcel) ProtoMessage() {}
+
+func (x *Parcel) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_store_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Parcel.ProtoReflect.Descriptor instead.
+func (*Parcel) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_store_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Parcel) GetSide() uint32 {
+	if x != nil {
+		return x.Side
+	}
+	return 0
+}
+
+func (x *Parcel) GetIncarnation() string {
+	if x != nil {
+		return x.Incarnation
+	}
+	return ""
+}
+
+func (x *Parcel) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *Parcel) GetBuckets() uint64 {
+	if x != nil {
+		return x.Buckets
+	}
+	return 0
+}
+
+func (x *Parcel) GetRows() uint64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+func (x *Parcel) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Parcel) GetFirst() int64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *Parcel) GetLast() int64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
 // RosterChange is a control plane's news about who takes part in a query. It can be applied twice.
 type RosterChange struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -347,7 +460,7 @@ type RosterChange struct {
 
 func (x *RosterChange) Reset() {
 	*x = RosterChange{}
-	mi := &file_scrub_v1_store_proto_msgTypes[3]
+	mi := &file_scrub_v1_store_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -359,7 +472,7 @@ func (x *RosterChange) String() string {
 func (*RosterChange) ProtoMessage() {}
 
 func (x *RosterChange) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_store_proto_msgTypes[3]
+	mi := &file_scrub_v1_store_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -372,7 +485,7 @@ func (x *RosterChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RosterChange.ProtoReflect.Descriptor instead.
 func (*RosterChange) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_store_proto_rawDescGZIP(), []int{3}
+	return file_scrub_v1_store_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *RosterChange) GetAt() int64 {
@@ -418,7 +531,7 @@ type RosterEntry struct {
 
 func (x *RosterEntry) Reset() {
 	*x = RosterEntry{}
-	mi := &file_scrub_v1_store_proto_msgTypes[4]
+	mi := &file_scrub_v1_store_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -430,7 +543,7 @@ func (x *RosterEntry) String() string {
 func (*RosterEntry) ProtoMessage() {}
 
 func (x *RosterEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_store_proto_msgTypes[4]
+	mi := &file_scrub_v1_store_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -443,7 +556,7 @@ func (x *RosterEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RosterEntry.ProtoReflect.Descriptor instead.
 func (*RosterEntry) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_store_proto_rawDescGZIP(), []int{4}
+	return file_scrub_v1_store_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RosterEntry) GetAction() RosterAction {
@@ -495,15 +608,16 @@ type Ledger struct {
 	// How many windows' latest answers are incomplete.
 	Incomplete uint64 `protobuf:"varint,8,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
 	// Set once the last window has closed.
-	State         QueryState `protobuf:"varint,9,opt,name=state,proto3,enum=scrub.v1.QueryState" json:"state,omitempty"`
-	End           int64      `protobuf:"varint,10,opt,name=end,proto3" json:"end,omitempty"`
+	State         QueryState  `protobuf:"varint,9,opt,name=state,proto3,enum=scrub.v1.QueryState" json:"state,omitempty"`
+	End           int64       `protobuf:"varint,10,opt,name=end,proto3" json:"end,omitempty"`
+	Join          *LedgerJoin `protobuf:"bytes,40,opt,name=join,proto3" json:"join,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Ledger) Reset() {
 	*x = Ledger{}
-	mi := &file_scrub_v1_store_proto_msgTypes[5]
+	mi := &file_scrub_v1_store_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -515,7 +629,7 @@ func (x *Ledger) String() string {
 func (*Ledger) ProtoMessage() {}
 
 func (x *Ledger) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_store_proto_msgTypes[5]
+	mi := &file_scrub_v1_store_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -528,7 +642,7 @@ func (x *Ledger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ledger.ProtoReflect.Descriptor instead.
 func (*Ledger) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_store_proto_rawDescGZIP(), []int{5}
+	return file_scrub_v1_store_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Ledger) GetMembers() map[string]*LedgerMember {
@@ -601,6 +715,141 @@ func (x *Ledger) GetEnd() int64 {
 	return 0
 }
 
+func (x *Ledger) GetJoin() *LedgerJoin {
+	if x != nil {
+		return x.Join
+	}
+	return nil
+}
+
+// LedgerJoin is how far a join has got. Unlike the rest of a Ledger, it grows with the batches that
+// are within reach of WITHIN.
+type LedgerJoin struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Every row of the first stream from before this time has been joined.
+	Done int64 `protobuf:"varint,1,opt,name=done,proto3" json:"done,omitempty"`
+	// Those that may yet be needed.
+	Parcels []*Parcel `protobuf:"bytes,2,rep,name=parcels,proto3" json:"parcels,omitempty"`
+	// By a sentence for people, the times for which joined rows may be missing or wrong.
+	Flaws map[string]*Spans `protobuf:"bytes,3,rep,name=flaws,proto3" json:"flaws,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The times at which rows are known to have been lost.
+	Lost *Spans `protobuf:"bytes,4,opt,name=lost,proto3" json:"lost,omitempty"`
+	// When hosts sampled to stay within their CPU share, by how many times they halved the rate.
+	Throttled     map[uint32]*Spans `protobuf:"bytes,5,rep,name=throttled,proto3" json:"throttled,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LedgerJoin) Reset() {
+	*x = LedgerJoin{}
+	mi := &file_scrub_v1_store_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LedgerJoin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LedgerJoin) ProtoMessage() {}
+
+func (x *LedgerJoin) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_store_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LedgerJoin.ProtoReflect.Descriptor instead.
+func (*LedgerJoin) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_store_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *LedgerJoin) GetDone() int64 {
+	if x != nil {
+		return x.Done
+	}
+	return 0
+}
+
+func (x *LedgerJoin) GetParcels() []*Parcel {
+	if x != nil {
+		return x.Parcels
+	}
+	return nil
+}
+
+func (x *LedgerJoin) GetFlaws() map[string]*Spans {
+	if x != nil {
+		return x.Flaws
+	}
+	return nil
+}
+
+func (x *LedgerJoin) GetLost() *Spans {
+	if x != nil {
+		return x.Lost
+	}
+	return nil
+}
+
+func (x *LedgerJoin) GetThrottled() map[uint32]*Spans {
+	if x != nil {
+		return x.Throttled
+	}
+	return nil
+}
+
+// Spans are starts and ends by turns, in order, never touching.
+type Spans struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Edges         []int64                `protobuf:"varint,1,rep,packed,name=edges,proto3" json:"edges,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Spans) Reset() {
+	*x = Spans{}
+	mi := &file_scrub_v1_store_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Spans) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Spans) ProtoMessage() {}
+
+func (x *Spans) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_store_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Spans.ProtoReflect.Descriptor instead.
+func (*Spans) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_store_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Spans) GetEdges() []int64 {
+	if x != nil {
+		return x.Edges
+	}
+	return nil
+}
+
 // LedgerMember is one host's part in a query.
 type LedgerMember struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -625,7 +874,7 @@ type LedgerMember struct {
 
 func (x *LedgerMember) Reset() {
 	*x = LedgerMember{}
-	mi := &file_scrub_v1_store_proto_msgTypes[6]
+	mi := &file_scrub_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -637,7 +886,7 @@ func (x *LedgerMember) String() string {
 func (*LedgerMember) ProtoMessage() {}
 
 func (x *LedgerMember) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_store_proto_msgTypes[6]
+	mi := &file_scrub_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -650,7 +899,7 @@ func (x *LedgerMember) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LedgerMember.ProtoReflect.Descriptor instead.
 func (*LedgerMember) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_store_proto_rawDescGZIP(), []int{6}
+	return file_scrub_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LedgerMember) GetService() string {
@@ -751,7 +1000,7 @@ type LedgerWindow struct {
 
 func (x *LedgerWindow) Reset() {
 	*x = LedgerWindow{}
-	mi := &file_scrub_v1_store_proto_msgTypes[7]
+	mi := &file_scrub_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -763,7 +1012,7 @@ func (x *LedgerWindow) String() string {
 func (*LedgerWindow) ProtoMessage() {}
 
 func (x *LedgerWindow) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_store_proto_msgTypes[7]
+	mi := &file_scrub_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -776,7 +1025,7 @@ func (x *LedgerWindow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LedgerWindow.ProtoReflect.Descriptor instead.
 func (*LedgerWindow) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_scrub_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LedgerWindow) GetEvents() *EventCounts {
@@ -849,7 +1098,7 @@ type StoredResult struct {
 
 func (x *StoredResult) Reset() {
 	*x = StoredResult{}
-	mi := &file_scrub_v1_store_proto_msgTypes[8]
+	mi := &file_scrub_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -861,7 +1110,7 @@ func (x *StoredResult) String() string {
 func (*StoredResult) ProtoMessage() {}
 
 func (x *StoredResult) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_store_proto_msgTypes[8]
+	mi := &file_scrub_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -874,7 +1123,7 @@ func (x *StoredResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredResult.ProtoReflect.Descriptor instead.
 func (*StoredResult) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_scrub_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StoredResult) GetKind() ResultKind {
@@ -936,12 +1185,22 @@ const file_scrub_v1_store_proto_rawDesc = "" +
 	"\battached\x18\x03 \x01(\x03R\battached\x1a:\n" +
 	"\fStreamsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8b\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb5\x01\n" +
 	"\n" +
 	"InboxEntry\x12&\n" +
 	"\x04host\x18\x01 \x01(\v2\x12.scrub.v1.HostInfoR\x04host\x12%\n" +
 	"\x05batch\x18\x02 \x01(\v2\x0f.scrub.v1.BatchR\x05batch\x12.\n" +
-	"\x06roster\x18\x03 \x01(\v2\x16.scrub.v1.RosterChangeR\x06roster\"y\n" +
+	"\x06roster\x18\x03 \x01(\v2\x16.scrub.v1.RosterChangeR\x06roster\x12(\n" +
+	"\x06parcel\x18( \x01(\v2\x10.scrub.v1.ParcelR\x06parcel\"\xc8\x01\n" +
+	"\x06Parcel\x12\x12\n" +
+	"\x04side\x18\x01 \x01(\rR\x04side\x12 \n" +
+	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x1a\n" +
+	"\bsequence\x18\x03 \x01(\x04R\bsequence\x12\x18\n" +
+	"\abuckets\x18\x04 \x01(\x04R\abuckets\x12\x12\n" +
+	"\x04rows\x18\x05 \x01(\x04R\x04rows\x12\x14\n" +
+	"\x05bytes\x18\x06 \x01(\x04R\x05bytes\x12\x14\n" +
+	"\x05first\x18\a \x01(\x03R\x05first\x12\x12\n" +
+	"\x04last\x18\b \x01(\x03R\x04last\"y\n" +
 	"\fRosterChange\x12\x0e\n" +
 	"\x02at\x18\x01 \x01(\x03R\x02at\x12/\n" +
 	"\aentries\x18\x02 \x03(\v2\x15.scrub.v1.RosterEntryR\aentries\x12\x14\n" +
@@ -951,7 +1210,7 @@ const file_scrub_v1_store_proto_rawDesc = "" +
 	"\x06action\x18\x01 \x01(\x0e2\x16.scrub.v1.RosterActionR\x06action\x12&\n" +
 	"\x04host\x18\x02 \x01(\v2\x12.scrub.v1.HostInfoR\x04host\x12\x16\n" +
 	"\x06stream\x18\x03 \x01(\x06R\x06stream\x12\x1c\n" +
-	"\trejection\x18\x04 \x01(\tR\trejection\"\x80\x04\n" +
+	"\trejection\x18\x04 \x01(\tR\trejection\"\xaa\x04\n" +
 	"\x06Ledger\x127\n" +
 	"\amembers\x18\x01 \x03(\v2\x1d.scrub.v1.Ledger.MembersEntryR\amembers\x127\n" +
 	"\awindows\x18\x02 \x03(\v2\x1d.scrub.v1.Ledger.WindowsEntryR\awindows\x12*\n" +
@@ -965,13 +1224,30 @@ const file_scrub_v1_store_proto_rawDesc = "" +
 	"incomplete\x12*\n" +
 	"\x05state\x18\t \x01(\x0e2\x14.scrub.v1.QueryStateR\x05state\x12\x10\n" +
 	"\x03end\x18\n" +
-	" \x01(\x03R\x03end\x1aR\n" +
+	" \x01(\x03R\x03end\x12(\n" +
+	"\x04join\x18( \x01(\v2\x14.scrub.v1.LedgerJoinR\x04join\x1aR\n" +
 	"\fMembersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.scrub.v1.LedgerMemberR\x05value:\x028\x01\x1aR\n" +
 	"\fWindowsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x03R\x03key\x12,\n" +
-	"\x05value\x18\x02 \x01(\v2\x16.scrub.v1.LedgerWindowR\x05value:\x028\x01\"\xa8\x02\n" +
+	"\x05value\x18\x02 \x01(\v2\x16.scrub.v1.LedgerWindowR\x05value:\x028\x01\"\x85\x03\n" +
+	"\n" +
+	"LedgerJoin\x12\x12\n" +
+	"\x04done\x18\x01 \x01(\x03R\x04done\x12*\n" +
+	"\aparcels\x18\x02 \x03(\v2\x10.scrub.v1.ParcelR\aparcels\x125\n" +
+	"\x05flaws\x18\x03 \x03(\v2\x1f.scrub.v1.LedgerJoin.FlawsEntryR\x05flaws\x12#\n" +
+	"\x04lost\x18\x04 \x01(\v2\x0f.scrub.v1.SpansR\x04lost\x12A\n" +
+	"\tthrottled\x18\x05 \x03(\v2#.scrub.v1.LedgerJoin.ThrottledEntryR\tthrottled\x1aI\n" +
+	"\n" +
+	"FlawsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.scrub.v1.SpansR\x05value:\x028\x01\x1aM\n" +
+	"\x0eThrottledEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12%\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.scrub.v1.SpansR\x05value:\x028\x01\"\x1d\n" +
+	"\x05Spans\x12\x14\n" +
+	"\x05edges\x18\x01 \x03(\x03R\x05edges\"\xa8\x02\n" +
 	"\fLedgerMember\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
@@ -1026,56 +1302,69 @@ func file_scrub_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_scrub_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_scrub_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_scrub_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_scrub_v1_store_proto_goTypes = []any{
 	(RosterAction)(0),    // 0: scrub.v1.RosterAction
 	(*QueryRecord)(nil),  // 1: scrub.v1.QueryRecord
 	(*HostRecord)(nil),   // 2: scrub.v1.HostRecord
 	(*InboxEntry)(nil),   // 3: scrub.v1.InboxEntry
-	(*RosterChange)(nil), // 4: scrub.v1.RosterChange
-	(*RosterEntry)(nil),  // 5: scrub.v1.RosterEntry
-	(*Ledger)(nil),       // 6: scrub.v1.Ledger
-	(*LedgerMember)(nil), // 7: scrub.v1.LedgerMember
-	(*LedgerWindow)(nil), // 8: scrub.v1.LedgerWindow
-	(*StoredResult)(nil), // 9: scrub.v1.StoredResult
-	nil,                  // 10: scrub.v1.HostRecord.StreamsEntry
-	nil,                  // 11: scrub.v1.Ledger.MembersEntry
-	nil,                  // 12: scrub.v1.Ledger.WindowsEntry
-	nil,                  // 13: scrub.v1.LedgerWindow.FaultsEntry
-	(*Plan)(nil),         // 14: scrub.v1.Plan
-	(QueryState)(0),      // 15: scrub.v1.QueryState
-	(*HostInfo)(nil),     // 16: scrub.v1.HostInfo
-	(*Batch)(nil),        // 17: scrub.v1.Batch
-	(*EventCounts)(nil),  // 18: scrub.v1.EventCounts
-	(ResultKind)(0),      // 19: scrub.v1.ResultKind
-	(*Completeness)(nil), // 20: scrub.v1.Completeness
+	(*Parcel)(nil),       // 4: scrub.v1.Parcel
+	(*RosterChange)(nil), // 5: scrub.v1.RosterChange
+	(*RosterEntry)(nil),  // 6: scrub.v1.RosterEntry
+	(*Ledger)(nil),       // 7: scrub.v1.Ledger
+	(*LedgerJoin)(nil),   // 8: scrub.v1.LedgerJoin
+	(*Spans)(nil),        // 9: scrub.v1.Spans
+	(*LedgerMember)(nil), // 10: scrub.v1.LedgerMember
+	(*LedgerWindow)(nil), // 11: scrub.v1.LedgerWindow
+	(*StoredResult)(nil), // 12: scrub.v1.StoredResult
+	nil,                  // 13: scrub.v1.HostRecord.StreamsEntry
+	nil,                  // 14: scrub.v1.Ledger.MembersEntry
+	nil,                  // 15: scrub.v1.Ledger.WindowsEntry
+	nil,                  // 16: scrub.v1.LedgerJoin.FlawsEntry
+	nil,                  // 17: scrub.v1.LedgerJoin.ThrottledEntry
+	nil,                  // 18: scrub.v1.LedgerWindow.FaultsEntry
+	(*Plan)(nil),         // 19: scrub.v1.Plan
+	(QueryState)(0),      // 20: scrub.v1.QueryState
+	(*HostInfo)(nil),     // 21: scrub.v1.HostInfo
+	(*Batch)(nil),        // 22: scrub.v1.Batch
+	(*EventCounts)(nil),  // 23: scrub.v1.EventCounts
+	(ResultKind)(0),      // 24: scrub.v1.ResultKind
+	(*Completeness)(nil), // 25: scrub.v1.Completeness
 }
 var file_scrub_v1_store_proto_depIdxs = []int32{
-	14, // 0: scrub.v1.QueryRecord.plan:type_name -> scrub.v1.Plan
-	15, // 1: scrub.v1.QueryRecord.state:type_name -> scrub.v1.QueryState
-	16, // 2: scrub.v1.HostRecord.info:type_name -> scrub.v1.HostInfo
-	10, // 3: scrub.v1.HostRecord.streams:type_name -> scrub.v1.HostRecord.StreamsEntry
-	16, // 4: scrub.v1.InboxEntry.host:type_name -> scrub.v1.HostInfo
-	17, // 5: scrub.v1.InboxEntry.batch:type_name -> scrub.v1.Batch
-	4,  // 6: scrub.v1.InboxEntry.roster:type_name -> scrub.v1.RosterChange
-	5,  // 7: scrub.v1.RosterChange.entries:type_name -> scrub.v1.RosterEntry
-	0,  // 8: scrub.v1.RosterEntry.action:type_name -> scrub.v1.RosterAction
-	16, // 9: scrub.v1.RosterEntry.host:type_name -> scrub.v1.HostInfo
-	11, // 10: scrub.v1.Ledger.members:type_name -> scrub.v1.Ledger.MembersEntry
-	12, // 11: scrub.v1.Ledger.windows:type_name -> scrub.v1.Ledger.WindowsEntry
-	8,  // 12: scrub.v1.Ledger.life:type_name -> scrub.v1.LedgerWindow
-	15, // 13: scrub.v1.Ledger.state:type_name -> scrub.v1.QueryState
-	18, // 14: scrub.v1.LedgerWindow.events:type_name -> scrub.v1.EventCounts
-	13, // 15: scrub.v1.LedgerWindow.faults:type_name -> scrub.v1.LedgerWindow.FaultsEntry
-	19, // 16: scrub.v1.StoredResult.kind:type_name -> scrub.v1.ResultKind
-	20, // 17: scrub.v1.StoredResult.completeness:type_name -> scrub.v1.Completeness
-	7,  // 18: scrub.v1.Ledger.MembersEntry.value:type_name -> scrub.v1.LedgerMember
-	8,  // 19: scrub.v1.Ledger.WindowsEntry.value:type_name -> scrub.v1.LedgerWindow
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	19, // 0: scrub.v1.QueryRecord.plan:type_name -> scrub.v1.Plan
+	20, // 1: scrub.v1.QueryRecord.state:type_name -> scrub.v1.QueryState
+	21, // 2: scrub.v1.HostRecord.info:type_name -> scrub.v1.HostInfo
+	13, // 3: scrub.v1.HostRecord.streams:type_name -> scrub.v1.HostRecord.StreamsEntry
+	21, // 4: scrub.v1.InboxEntry.host:type_name -> scrub.v1.HostInfo
+	22, // 5: scrub.v1.InboxEntry.batch:type_name -> scrub.v1.Batch
+	5,  // 6: scrub.v1.InboxEntry.roster:type_name -> scrub.v1.RosterChange
+	4,  // 7: scrub.v1.InboxEntry.parcel:type_name -> scrub.v1.Parcel
+	6,  // 8: scrub.v1.RosterChange.entries:type_name -> scrub.v1.RosterEntry
+	0,  // 9: scrub.v1.RosterEntry.action:type_name -> scrub.v1.RosterAction
+	21, // 10: scrub.v1.RosterEntry.host:type_name -> scrub.v1.HostInfo
+	14, // 11: scrub.v1.Ledger.members:type_name -> scrub.v1.Ledger.MembersEntry
+	15, // 12: scrub.v1.Ledger.windows:type_name -> scrub.v1.Ledger.WindowsEntry
+	11, // 13: scrub.v1.Ledger.life:type_name -> scrub.v1.LedgerWindow
+	20, // 14: scrub.v1.Ledger.state:type_name -> scrub.v1.QueryState
+	8,  // 15: scrub.v1.Ledger.join:type_name -> scrub.v1.LedgerJoin
+	4,  // 16: scrub.v1.LedgerJoin.parcels:type_name -> scrub.v1.Parcel
+	16, // 17: scrub.v1.LedgerJoin.flaws:type_name -> scrub.v1.LedgerJoin.FlawsEntry
+	9,  // 18: scrub.v1.LedgerJoin.lost:type_name -> scrub.v1.Spans
+	17, // 19: scrub.v1.LedgerJoin.throttled:type_name -> scrub.v1.LedgerJoin.ThrottledEntry
+	23, // 20: scrub.v1.LedgerWindow.events:type_name -> scrub.v1.EventCounts
+	18, // 21: scrub.v1.LedgerWindow.faults:type_name -> scrub.v1.LedgerWindow.FaultsEntry
+	24, // 22: scrub.v1.StoredResult.kind:type_name -> scrub.v1.ResultKind
+	25, // 23: scrub.v1.StoredResult.completeness:type_name -> scrub.v1.Completeness
+	10, // 24: scrub.v1.Ledger.MembersEntry.value:type_name -> scrub.v1.LedgerMember
+	11, // 25: scrub.v1.Ledger.WindowsEntry.value:type_name -> scrub.v1.LedgerWindow
+	9,  // 26: scrub.v1.LedgerJoin.FlawsEntry.value:type_name -> scrub.v1.Spans
+	9,  // 27: scrub.v1.LedgerJoin.ThrottledEntry.value:type_name -> scrub.v1.Spans
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_scrub_v1_store_proto_init() }
@@ -1093,7 +1382,7 @@ func file_scrub_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_scrub_v1_store_proto_rawDesc), len(file_scrub_v1_store_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   13,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
