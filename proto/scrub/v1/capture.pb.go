@@ -1050,6 +1050,78 @@ func (x *CapturedDescriptors) GetFileDescriptorSet() []byte {
 	return nil
 }
 
+// CaptureRecord carries a call from its host to a collector. It is not stored.
+type CaptureRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When the call began, in nanoseconds since the Unix epoch on the control plane's clock.
+	Time int64 `protobuf:"fixed64,1,opt,name=time,proto3" json:"time,omitempty"`
+	// The call's weight, which differs between the captures that share one call.
+	Weight float64 `protobuf:"fixed64,2,opt,name=weight,proto3" json:"weight,omitempty"`
+	// Those of the call, if they are due. Travelling with it, they cannot be dropped apart from it.
+	Descriptors   *CapturedDescriptors `protobuf:"bytes,3,opt,name=descriptors,proto3" json:"descriptors,omitempty"`
+	Call          *CapturedCall        `protobuf:"bytes,4,opt,name=call,proto3" json:"call,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CaptureRecord) Reset() {
+	*x = CaptureRecord{}
+	mi := &file_scrub_v1_capture_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CaptureRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CaptureRecord) ProtoMessage() {}
+
+func (x *CaptureRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_capture_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CaptureRecord.ProtoReflect.Descriptor instead.
+func (*CaptureRecord) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_capture_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *CaptureRecord) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *CaptureRecord) GetWeight() float64 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
+func (x *CaptureRecord) GetDescriptors() *CapturedDescriptors {
+	if x != nil {
+		return x.Descriptors
+	}
+	return nil
+}
+
+func (x *CaptureRecord) GetCall() *CapturedCall {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
 var File_scrub_v1_capture_proto protoreflect.FileDescriptor
 
 const file_scrub_v1_capture_proto_rawDesc = "" +
@@ -1115,7 +1187,12 @@ const file_scrub_v1_capture_proto_rawDesc = "" +
 	"\x13CapturedDescriptors\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aservice\x18\x02 \x01(\tR\aservice\x12.\n" +
-	"\x13file_descriptor_set\x18\x03 \x01(\fR\x11fileDescriptorSet*]\n" +
+	"\x13file_descriptor_set\x18\x03 \x01(\fR\x11fileDescriptorSet\"\xa8\x01\n" +
+	"\rCaptureRecord\x12\x12\n" +
+	"\x04time\x18\x01 \x01(\x10R\x04time\x12\x16\n" +
+	"\x06weight\x18\x02 \x01(\x01R\x06weight\x12?\n" +
+	"\vdescriptors\x18\x03 \x01(\v2\x1d.scrub.v1.CapturedDescriptorsR\vdescriptors\x12*\n" +
+	"\x04call\x18\x04 \x01(\v2\x16.scrub.v1.CapturedCallR\x04call*]\n" +
 	"\vCaptureSide\x12\x1c\n" +
 	"\x18CAPTURE_SIDE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13CAPTURE_SIDE_SERVER\x10\x01\x12\x17\n" +
@@ -1148,7 +1225,7 @@ func file_scrub_v1_capture_proto_rawDescGZIP() []byte {
 }
 
 var file_scrub_v1_capture_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_scrub_v1_capture_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_scrub_v1_capture_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_scrub_v1_capture_proto_goTypes = []any{
 	(CaptureSide)(0),            // 0: scrub.v1.CaptureSide
 	(CapturePart)(0),            // 1: scrub.v1.CapturePart
@@ -1161,6 +1238,7 @@ var file_scrub_v1_capture_proto_goTypes = []any{
 	(*CapturedBody)(nil),        // 8: scrub.v1.CapturedBody
 	(*CaptureOmission)(nil),     // 9: scrub.v1.CaptureOmission
 	(*CapturedDescriptors)(nil), // 10: scrub.v1.CapturedDescriptors
+	(*CaptureRecord)(nil),       // 11: scrub.v1.CaptureRecord
 }
 var file_scrub_v1_capture_proto_depIdxs = []int32{
 	0,  // 0: scrub.v1.CapturedCall.side:type_name -> scrub.v1.CaptureSide
@@ -1176,11 +1254,13 @@ var file_scrub_v1_capture_proto_depIdxs = []int32{
 	8,  // 10: scrub.v1.CapturedHttp.response_body:type_name -> scrub.v1.CapturedBody
 	1,  // 11: scrub.v1.CaptureOmission.part:type_name -> scrub.v1.CapturePart
 	2,  // 12: scrub.v1.CaptureOmission.reason:type_name -> scrub.v1.CaptureOmissionReason
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	10, // 13: scrub.v1.CaptureRecord.descriptors:type_name -> scrub.v1.CapturedDescriptors
+	3,  // 14: scrub.v1.CaptureRecord.call:type_name -> scrub.v1.CapturedCall
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_scrub_v1_capture_proto_init() }
@@ -1210,7 +1290,7 @@ func file_scrub_v1_capture_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_scrub_v1_capture_proto_rawDesc), len(file_scrub_v1_capture_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

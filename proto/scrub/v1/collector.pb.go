@@ -389,6 +389,8 @@ type Counters struct {
 	// If the host lowered its rate to stay within its CPU share, the lowest rate. Otherwise zero.
 	// Aggregates are then estimates, and say so. Rows are then only a sample.
 	ThrottledRate float64 `protobuf:"fixed64,8,opt,name=throttled_rate,json=throttledRate,proto3" json:"throttled_rate,omitempty"`
+	// Set by a collector, if it could not store all of the batch's rows INTO their key: why not.
+	Problem       string `protobuf:"bytes,20,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -479,6 +481,13 @@ func (x *Counters) GetThrottledRate() float64 {
 	return 0
 }
 
+func (x *Counters) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
 var File_scrub_v1_collector_proto protoreflect.FileDescriptor
 
 const file_scrub_v1_collector_proto_rawDesc = "" +
@@ -506,7 +515,7 @@ const file_scrub_v1_collector_proto_rawDesc = "" +
 	"\x04data\x18\x05 \x01(\fR\x04data\x12\x12\n" +
 	"\x04rows\x18\x06 \x01(\x04R\x04rows\x12.\n" +
 	"\bcounters\x18\a \x01(\v2\x12.scrub.v1.CountersR\bcounters\x12\x12\n" +
-	"\x04last\x18\b \x01(\bR\x04last\"\xe4\x01\n" +
+	"\x04last\x18\b \x01(\bR\x04last\"\xfe\x01\n" +
 	"\bCounters\x12\x12\n" +
 	"\x04seen\x18\x01 \x01(\x04R\x04seen\x12\x16\n" +
 	"\x06passed\x18\x02 \x01(\x04R\x06passed\x12\x18\n" +
@@ -516,7 +525,8 @@ const file_scrub_v1_collector_proto_rawDesc = "" +
 	"\ablurred\x18\x06 \x01(\bR\ablurred\x12\x1f\n" +
 	"\vsampled_out\x18\a \x01(\x04R\n" +
 	"sampledOut\x12%\n" +
-	"\x0ethrottled_rate\x18\b \x01(\x01R\rthrottledRate2S\n" +
+	"\x0ethrottled_rate\x18\b \x01(\x01R\rthrottledRate\x12\x18\n" +
+	"\aproblem\x18\x14 \x01(\tR\aproblem2S\n" +
 	"\x10CollectorService\x12?\n" +
 	"\x06Report\x12\x17.scrub.v1.ReportRequest\x1a\x18.scrub.v1.ReportResponse(\x010\x01B7Z5github.com/scrub/scrub/proto/scrub/v1;scrubv1b\x06proto3"
 

@@ -1399,7 +1399,11 @@ type Query struct {
 	// Set if the query has EVERY: how far each window is from the next.
 	Every *durationpb.Duration `protobuf:"bytes,30,opt,name=every,proto3" json:"every,omitempty"`
 	// For EXPLAIN, which has no id and leases nothing: the query that would run.
-	Explained     *Query `protobuf:"bytes,31,opt,name=explained,proto3" json:"explained,omitempty"`
+	Explained *Query `protobuf:"bytes,31,opt,name=explained,proto3" json:"explained,omitempty"`
+	// The key of INTO. Unless the rows are aggregated or sorted, they go only there, and to no Result.
+	Into string `protobuf:"bytes,20,opt,name=into,proto3" json:"into,omitempty"`
+	// Whether the query records whole calls.
+	Capture       bool `protobuf:"varint,21,opt,name=capture,proto3" json:"capture,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1523,6 +1527,20 @@ func (x *Query) GetExplained() *Query {
 		return x.Explained
 	}
 	return nil
+}
+
+func (x *Query) GetInto() string {
+	if x != nil {
+		return x.Into
+	}
+	return ""
+}
+
+func (x *Query) GetCapture() bool {
+	if x != nil {
+		return x.Capture
+	}
+	return false
 }
 
 // ResultColumn is one selected column.
@@ -2345,7 +2363,9 @@ type End struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	State QueryState             `protobuf:"varint,1,opt,name=state,proto3,enum=scrub.v1.QueryState" json:"state,omitempty"`
 	// For the query's whole life, and for what this reader was sent.
-	Completeness  *Completeness `protobuf:"bytes,2,opt,name=completeness,proto3" json:"completeness,omitempty"`
+	Completeness *Completeness `protobuf:"bytes,2,opt,name=completeness,proto3" json:"completeness,omitempty"`
+	// For a query whose rows go only INTO a key, how many did.
+	Stored        uint64 `protobuf:"varint,20,opt,name=stored,proto3" json:"stored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2392,6 +2412,13 @@ func (x *End) GetCompleteness() *Completeness {
 		return x.Completeness
 	}
 	return nil
+}
+
+func (x *End) GetStored() uint64 {
+	if x != nil {
+		return x.Stored
+	}
+	return 0
 }
 
 // Diagnosis is the funnel from the fleet to a query's answer.
@@ -3100,7 +3127,7 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\x12ListStreamsRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"F\n" +
 	"\x13ListStreamsResponse\x12/\n" +
-	"\astreams\x18\x01 \x03(\v2\x15.scrub.v1.FleetStreamR\astreams\"\xb9\x04\n" +
+	"\astreams\x18\x01 \x03(\v2\x15.scrub.v1.FleetStreamR\astreams\"\xe7\x04\n" +
 	"\x05Query\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12*\n" +
@@ -3117,7 +3144,9 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"aggregated\x12.\n" +
 	"\bsampling\x18\v \x01(\v2\x12.scrub.v1.SamplingR\bsampling\x12/\n" +
 	"\x05every\x18\x1e \x01(\v2\x19.google.protobuf.DurationR\x05every\x12-\n" +
-	"\texplained\x18\x1f \x01(\v2\x0f.scrub.v1.QueryR\texplained\"m\n" +
+	"\texplained\x18\x1f \x01(\v2\x0f.scrub.v1.QueryR\texplained\x12\x12\n" +
+	"\x04into\x18\x14 \x01(\tR\x04into\x12\x18\n" +
+	"\acapture\x18\x15 \x01(\bR\acapture\"m\n" +
 	"\fResultColumn\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\"\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x0e.scrub.v1.KindR\x04kind\x12%\n" +
@@ -3181,10 +3210,11 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\brejected\x18\x06 \x03(\v2\x15.scrub.v1.MissingHostR\brejected\x12\x1a\n" +
 	"\bwarnings\x18\a \x03(\tR\bwarnings\"#\n" +
 	"\aTrimmed\x12\x18\n" +
-	"\aresults\x18\x01 \x01(\x04R\aresults\"m\n" +
+	"\aresults\x18\x01 \x01(\x04R\aresults\"\x85\x01\n" +
 	"\x03End\x12*\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x14.scrub.v1.QueryStateR\x05state\x12:\n" +
-	"\fcompleteness\x18\x02 \x01(\v2\x16.scrub.v1.CompletenessR\fcompleteness\"\xaf\x01\n" +
+	"\fcompleteness\x18\x02 \x01(\v2\x16.scrub.v1.CompletenessR\fcompleteness\x12\x16\n" +
+	"\x06stored\x18\x14 \x01(\x04R\x06stored\"\xaf\x01\n" +
 	"\tDiagnosis\x12%\n" +
 	"\x05query\x18\x01 \x01(\v2\x0f.scrub.v1.QueryR\x05query\x12*\n" +
 	"\x05steps\x18\x02 \x03(\v2\x14.scrub.v1.FunnelStepR\x05steps\x12\x1e\n" +

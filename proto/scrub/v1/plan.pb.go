@@ -228,7 +228,12 @@ type Plan struct {
 	// The query is to be described, and never leased.
 	Explain bool `protobuf:"varint,32,opt,name=explain,proto3" json:"explain,omitempty"`
 	// Set if the query is a trace. It then goes to every host, and the filter only marks requests.
-	Trace         *Trace `protobuf:"bytes,33,opt,name=trace,proto3" json:"trace,omitempty"`
+	Trace *Trace `protobuf:"bytes,33,opt,name=trace,proto3" json:"trace,omitempty"`
+	// INTO: the key of the events that the result's rows become.
+	Into string `protobuf:"bytes,20,opt,name=into,proto3" json:"into,omitempty"`
+	// Set if the query records whole calls. It then has a filter and no outputs, its batches hold
+	// CaptureRecords, and into is "capture.*".
+	Capture       bool `protobuf:"varint,21,opt,name=capture,proto3" json:"capture,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -380,6 +385,20 @@ func (x *Plan) GetTrace() *Trace {
 		return x.Trace
 	}
 	return nil
+}
+
+func (x *Plan) GetInto() string {
+	if x != nil {
+		return x.Into
+	}
+	return ""
+}
+
+func (x *Plan) GetCapture() bool {
+	if x != nil {
+		return x.Capture
+	}
+	return false
 }
 
 // Trace is what a trace has beyond a query of rows. Package tracing describes the rows.
@@ -1056,7 +1075,7 @@ var File_scrub_v1_plan_proto protoreflect.FileDescriptor
 
 const file_scrub_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x13scrub/v1/plan.proto\x12\bscrub.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"\xa1\x05\n" +
+	"\x13scrub/v1/plan.proto\x12\bscrub.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"\xcf\x05\n" +
 	"\x04Plan\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06stream\x18\x02 \x01(\tR\x06stream\x12'\n" +
@@ -1076,7 +1095,9 @@ const file_scrub_v1_plan_proto_rawDesc = "" +
 	"\x05panes\x18\x1e \x01(\rR\x05panes\x124\n" +
 	"\bstart_in\x18\x1f \x01(\v2\x19.google.protobuf.DurationR\astartIn\x12\x18\n" +
 	"\aexplain\x18  \x01(\bR\aexplain\x12%\n" +
-	"\x05trace\x18! \x01(\v2\x0f.scrub.v1.TraceR\x05traceB\b\n" +
+	"\x05trace\x18! \x01(\v2\x0f.scrub.v1.TraceR\x05trace\x12\x12\n" +
+	"\x04into\x18\x14 \x01(\tR\x04into\x12\x18\n" +
+	"\acapture\x18\x15 \x01(\bR\acaptureB\b\n" +
 	"\x06_limit\"\x1d\n" +
 	"\x05Trace\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\rR\x05limit\"\xb1\x01\n" +
