@@ -89,6 +89,7 @@ func TestSDKReachesOnlyItsFewLibraries(t *testing.T) {
 	allowed := []string{
 		"google.golang.org/grpc", "google.golang.org/protobuf", "google.golang.org/genproto/googleapis/rpc",
 		"github.com/DataDog/sketches-go", "github.com/axiomhq/hyperloglog", "github.com/zeebo/xxh3",
+		"golang.org/x/text", // gRPC requires it already.
 	}
 	edges := readImports(t)
 	reached := []string{"hostsdk"}

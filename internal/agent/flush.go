@@ -27,6 +27,7 @@ func (q *query) flush(to int64, last bool) {
 		upTo = to // Nothing may be left behind.
 	}
 	parts := q.collect(upTo)
+	q.spread(parts)
 	if len(parts) == 0 && q.from < q.lateFor {
 		q.blurredTo = 0 // No event came while the flusher was late, so none was misplaced.
 	}
@@ -43,9 +44,27 @@ func (q *query) flush(to int64, last bool) {
 		q.send(due, end, q.from < q.blurredTo, last && end == to)
 		q.from = end
 	}
+}
+
+// spread chooses how many shards the processors start on. A shard for each saves moving cache lines
+// between cores, but repeats every group, so it is worth it only where groups are few beside events.
+// Rows stay on one shard, and so in order, unless callers meet.
+func (q *query) spread(parts []*part) {
+	const eventsPerGroup = 32
+	var events, groups uint64
+	for _, p := range parts {
+		events, groups = events+p.passed, max(groups, uint64(p.buffer.Groups()))
+	}
+	shards := uint64(1)
+	if groups > 0 {
+		shards = min(max(events/groups/eventsPerGroup, 1), uint64(len(q.shards)))
+		if room := uint64(q.account.share() / 4); uint64(parts[0].buffer.Reserved())*shards > room {
+			shards = max(room/uint64(parts[0].buffer.Reserved()), 1)
+		}
+	}
 	for i := range q.hints {
-		if q.hints[i].Load() != 0 {
-			q.hints[i].Store(0)
+		if shard := uint32(uint64(i) % shards); q.hints[i].Load() != shard {
+			q.hints[i].Store(shard)
 		}
 	}
 }

@@ -130,8 +130,8 @@ func (q *query) add(ev raw.Ptr, f *engine.Frame, processor uint, level uint32, f
 	}
 }
 
-// lockAnother moves a processor whose shard is busy to a free one. Processors start on one shard and
-// spread only when they meet, so a quiet query keeps one table however many cores the host has.
+// lockAnother moves a processor whose shard is busy to a free one. A quiet query thus keeps one
+// table however many cores the host has.
 func (q *query) lockAnother(hint *atomic.Uint32) *shard {
 	for i, tries := hint.Load(), 1; ; tries++ {
 		if i = (i + 1) % uint32(len(q.shards)); q.shards[i].latch.TryLock() {

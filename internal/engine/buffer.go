@@ -61,6 +61,9 @@ func (p *Program) NewBuffer(s Stratum, reserve func(bytes int) bool) *Buffer {
 // Reserved returns the sum of what the buffer has reserved.
 func (b *Buffer) Reserved() int { return b.meter.reserved }
 
+// Groups returns how many groups the buffer has.
+func (b *Buffer) Groups() int { return b.groups.count }
+
 // Add takes an event that has passed the program's filter. f may be nil unless the program is Framed.
 func (b *Buffer) Add(ev raw.Ptr, f *Frame) Outcome { return b.AddHashed(ev, f, b.program.Hash(ev, f)) }
 
