@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -12,6 +13,8 @@ import (
 	"github.com/scrub/scrub/internal/engine/enginetest"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
+
+var seed = flag.Uint64("seed", 7, "for the fleets and the samples of TestIntervalsCoverTheTruth")
 
 func covers(e *scrubv1.Estimate, truth float64) bool {
 	return e != nil && e.Low != nil && e.High != nil && e.GetLow() <= truth && truth <= e.GetHigh()
@@ -82,7 +85,7 @@ func TestIntervalsCoverTheTruth(t *testing.T) {
 		{name: "20 of 100 skewed hosts, 10% of events", hosts: 100, events: 100, skew: 1, chosen: 20, rates: []float64{0.1}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			random := rand.New(rand.NewPCG(7, 8))
+			random := rand.New(rand.NewPCG(*seed, 8))
 			fleet := c.fleet(random)
 			var values []float64
 			sum := 0.0
