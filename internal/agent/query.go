@@ -178,11 +178,12 @@ func (q *query) begin(until int64) {
 	q.until.Store(until)
 	q.window.Store(readClock)
 	q.seenBefore = q.tap.events()
+	q.agent.governor.add(&q.spend)
+	q.tap.add(q)
+	// A span claims only time in which events were being taken.
 	q.from = max(q.from, q.now())
 	q.running, q.edge = true, q.from
 	q.flush(q.from+1, false) // The collector learns at once that this host reports.
-	q.agent.governor.add(&q.spend)
-	q.tap.add(q)
 	q.tapped.Store(true)
 }
 
@@ -221,7 +222,7 @@ func (q *query) advance(until int64, revoked bool) (next int64) {
 	q.edge = edge
 
 	if !q.running {
-		q.flush(max(min(stored, until), q.from+1), stored < until)
+		q.flush(max(min(now, until), q.from+1), now < until)
 		return 0
 	}
 	due := q.flushedAt + flushEvery
