@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,6 +11,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -34,9 +34,12 @@ type Config struct {
 	Addr string
 	// Token identifies the host to Scrub's servers. The default is SCRUB_TOKEN.
 	Token string
-	// TLS secures the connections to Scrub's servers. If it is nil and SCRUB_CA names a PEM file, TLS
-	// is used with the authorities in that file.
+	// TLS secures the connections to Scrub's servers. If it is nil, these variables turn TLS on: SCRUB_CA,
+	// a PEM file of authorities to trust, or "system"; and for mutual TLS, SCRUB_CERT and SCRUB_CERT_KEY,
+	// PEM files that are read again for each connection.
 	TLS *tls.Config
+	// Insecure lets Token go beyond loopback without TLS. So does SCRUB_INSECURE=true.
+	Insecure bool
 
 	// MaxBytes bounds the memory that all queries use for events and results. The default is 16 MiB,
 	// and the least is 64 KiB.
@@ -80,7 +83,7 @@ func (c Config) resolve() (agent.Config, error) {
 	if err != nil {
 		return agent.Config{}, err
 	}
-	tlsConfig, err := c.tlsConfig()
+	server, err := c.dialConfig()
 	if err != nil {
 		return agent.Config{}, err
 	}
@@ -89,12 +92,8 @@ func (c Config) resolve() (agent.Config, error) {
 		cores = math.Inf(1)
 	}
 	return agent.Config{
-		Host: info,
-		Dial: dial.Config{
-			Addr:  cmp.Or(c.Addr, env("SCRUB_ADDR"), dial.DefaultAddr),
-			Token: cmp.Or(c.Token, env("SCRUB_TOKEN")),
-			TLS:   tlsConfig,
-		},
+		Host:       info,
+		Dial:       server,
 		MaxBytes:   cmp.Or(c.MaxBytes, defaultMaxBytes),
 		MaxQueries: cmp.Or(c.MaxQueries, defaultMaxQueries),
 		CPU:        cores,
@@ -131,20 +130,18 @@ func (c Config) hostInfo() (*scrubv1.HostInfo, error) {
 	return info, nil
 }
 
-func (c Config) tlsConfig() (*tls.Config, error) {
-	file := env("SCRUB_CA")
-	if c.TLS != nil || file == "" {
-		return c.TLS, nil
+func (c Config) dialConfig() (cfg dial.Config, err error) {
+	cfg = dial.Config{Addr: cmp.Or(c.Addr, env("SCRUB_ADDR"), dial.DefaultAddr), Token: cmp.Or(strings.TrimSpace(c.Token), env("SCRUB_TOKEN")), TLS: c.TLS}
+	if cfg.Insecure, err = strconv.ParseBool(cmp.Or(env("SCRUB_INSECURE"), "false")); err != nil {
+		return cfg, fmt.Errorf("SCRUB_INSECURE is %q, and must be true or false", env("SCRUB_INSECURE"))
 	}
-	pem, err := os.ReadFile(file)
-	if err != nil {
-		return nil, fmt.Errorf("reading SCRUB_CA: %w", err)
+	cfg.Insecure = cfg.Insecure || c.Insecure
+	if cfg.TLS == nil {
+		if cfg.TLS, err = (dial.TLSFiles{CA: env("SCRUB_CA"), Cert: env("SCRUB_CERT"), Key: env("SCRUB_CERT_KEY")}).Load(); err != nil {
+			return cfg, fmt.Errorf("SCRUB_CA, SCRUB_CERT or SCRUB_CERT_KEY: %w", err)
+		}
 	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("SCRUB_CA names %s, which holds no PEM certificate", file)
-	}
-	return &tls.Config{RootCAs: roots}, nil
+	return cfg, nil
 }
 
 // version returns the version of this module that the program was built with.

@@ -23,7 +23,7 @@ against them, and stops. It leaves nothing behind.`,
 				Out:     a.stdout,
 				Styled:  a.stdout.width() > 0,
 				Version: version(),
-				Logger:  a.logger(slog.LevelWarn),
+				Logger:  logText.logger(a.stderr, slog.LevelWarn),
 				Scrub:   a.runForDemo,
 			})
 		},

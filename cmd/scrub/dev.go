@@ -47,9 +47,16 @@ func (a *app) runDev(ctx context.Context, f devFlags) (err error) {
 	if err := f.settle(); err != nil {
 		return err
 	}
-	logger := a.logger(f.level)
+	front, err := a.serveConfig(f.listenFlags)
+	if err != nil {
+		return err
+	}
+	if f.demo && (front.Tokens != "" || front.Cert != "") {
+		return errors.New("the sample shop has no token or certificate, so --demo cannot go with --tokens or --tls-cert")
+	}
+	logger := front.Logger
 	servers, err := stack.Start(ctx, stack.Config{
-		Listen: f.listen, HTTP: f.http, Insecure: f.insecure,
+		Listen: front.Listen, HTTP: front.HTTP, Fluent: front.Fluent, Security: front.Security, Insecure: front.Insecure,
 		DataDir: f.dataDir, Archive: f.archive, Etcd: f.etcd, Redis: f.redis,
 		Version: version(), Logger: logger,
 	})
@@ -77,7 +84,7 @@ func (a *app) runDev(ctx context.Context, f devFlags) (err error) {
 func (a *app) welcome(f devFlags, servers *stack.Stack, store *demo.Shop) {
 	text := fmt.Sprintf("Scrub is ready.\n  gRPC      %s\n", servers.Addr())
 	if servers.HTTPAddr() != "" {
-		text += fmt.Sprintf("  HTTP      http://%s\n", servers.HTTPAddr())
+		text += fmt.Sprintf("  HTTP      %s\n", servers.HTTPURL())
 	}
 	text += fmt.Sprintf("  data      %s\n  archive   %s\n", f.dataDir, servers.Archive())
 	if f.redis == "" {

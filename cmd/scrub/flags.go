@@ -3,12 +3,11 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,27 +18,17 @@ import (
 
 // serverFlags say where the control plane is, and how to talk to it.
 type serverFlags struct {
-	addr  string // empty unless one was given
-	token string
-	ca    string
+	addr     string // empty unless one was given
+	token    string
+	tls      dial.TLSFiles
+	insecure bool
 }
 
 func (f serverFlags) address() string { return cmp.Or(f.addr, dial.DefaultAddr) }
 
 func (f serverFlags) dialConfig() (dial.Config, error) {
-	cfg := dial.Config{Addr: f.address(), Token: f.token}
-	if f.ca == "" {
-		return cfg, nil
-	}
-	pem, err := os.ReadFile(f.ca)
-	if err != nil {
-		return cfg, fmt.Errorf("--ca: %w", err)
-	}
-	cfg.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
-	if !cfg.TLS.RootCAs.AppendCertsFromPEM(pem) {
-		return cfg, fmt.Errorf("--ca: %s holds no PEM certificate", f.ca)
-	}
-	return cfg, nil
+	secured, err := f.tls.Load()
+	return dial.Config{Addr: f.address(), Token: strings.TrimSpace(f.token), TLS: secured, Insecure: f.insecure}, err
 }
 
 // connect returns a client of the control plane that the server flags name. The caller closes it.
@@ -65,12 +54,15 @@ func (a *app) withClient(cmd *cobra.Command, run func(context.Context, *control.
 	return cmd
 }
 
-// addServerFlags gives cmd --addr, --token and --ca.
+// addServerFlags gives cmd --addr, and the flags that secure the connection.
 func (a *app) addServerFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&a.server.addr, "addr", "", "the control plane's `host:port` (default "+dial.DefaultAddr+")")
 	flags.StringVar(&a.server.token, "token", "", "the `token` to present to the servers")
-	flags.StringVar(&a.server.ca, "ca", "", "use TLS, and trust the certificates in this PEM `file`")
+	flags.StringVar(&a.server.tls.CA, "ca", "", "use TLS, and trust the authorities in this PEM `file`; \"system\" for the machine's")
+	flags.StringVar(&a.server.tls.Cert, "cert", "", "for mutual TLS, present the certificate in this PEM `file`")
+	flags.StringVar(&a.server.tls.Key, "cert-key", "", "the PEM `file` with the key of --cert")
+	flags.BoolVar(&a.server.insecure, "insecure", false, "allow the token to go beyond loopback without TLS")
 }
 
 // A format is a value of --format.

@@ -61,6 +61,8 @@ Exit status: 0 fine, 1 a check failed, 2 an error, 3 finished but incomplete.`,
 		newDevCommand(a),
 		newControlPlaneCommand(a),
 		newCollectorCommand(a),
+		newTokenCommand(a),
+		newTokensCommand(a),
 
 		newDemoCommand(a),
 		newVersionCommand(a),

@@ -18,19 +18,17 @@ import (
 type listenFlags struct {
 	listen, http string
 	insecure     bool
-	level        slog.Level
+	securityFlags
+	logFlags
 }
 
 func (f *listenFlags) add(cmd *cobra.Command, listen, http string) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.listen, "listen", listen, "serve gRPC at this `host:port`; port 0 picks a free one")
-	flags.StringVar(&f.http, "http", http, "serve HTTP, with /healthz and /readyz, at this `host:port`; empty for none")
-	flags.BoolVar(&f.insecure, "insecure", false, "allow listening beyond loopback, where anyone who can connect can query")
-	flags.TextVar(&f.level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
-}
-
-func (a *app) logger(level slog.Level) *slog.Logger {
-	return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: level}))
+	flags.StringVar(&f.http, "http", http, "serve HTTP, with /healthz, /readyz and /metrics, at this `host:port`; empty for none")
+	flags.BoolVar(&f.insecure, "insecure", false, "allow listening beyond loopback without TLS, or without --tokens or --client-ca")
+	f.securityFlags.add(cmd)
+	f.logFlags.add(cmd)
 }
 
 // backendFlags say where etcd and Redis are.
@@ -62,9 +60,12 @@ func (a *app) asServer(cmd *cobra.Command, listen, http string, build func(conte
 	backends.add(cmd, []string{"127.0.0.1:2379"}, "redis://127.0.0.1:6379")
 	cmd.GroupID, cmd.Args, cmd.ValidArgsFunction = groupServers, takes(), cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		ctx, s := cmd.Context(), site{logger: a.logger(listeners.level)}
-		s.server, err = serve.Listen(serve.Config{Listen: listeners.listen, HTTP: listeners.http, Insecure: listeners.insecure, Logger: s.logger})
+		cfg, err := a.serveConfig(listeners)
 		if err != nil {
+			return err
+		}
+		ctx, s := cmd.Context(), site{logger: cfg.Logger}
+		if s.server, err = serve.Listen(cfg); err != nil {
 			return err
 		}
 		defer s.server.Close()

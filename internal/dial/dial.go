@@ -39,6 +39,8 @@ type Config struct {
 	Token string
 	// TLS is nil for plain text.
 	TLS *tls.Config
+	// Insecure lets the token go beyond loopback in plain text.
+	Insecure bool
 }
 
 // New returns a connection without waiting for the network. It connects on first use, and again
@@ -67,8 +69,9 @@ func New(cfg Config, extra ...grpc.DialOption) (*grpc.ClientConn, error) {
 		options = append(options, grpc.WithNoProxy())
 	}
 	if cfg.Token != "" {
-		if cfg.TLS == nil && !local {
-			return nil, fmt.Errorf("the token would cross the network to %s in plain text: configure TLS", cfg.Addr)
+		if cfg.TLS == nil && !local && !cfg.Insecure {
+			return nil, fmt.Errorf("the token would cross the network to %s in plain text: "+
+				"turn TLS on with --ca or SCRUB_CA, or allow it with --insecure or SCRUB_INSECURE=true", cfg.Addr)
 		}
 		options = append(options, grpc.WithPerRPCCredentials(bearer(cfg.Token)))
 	}

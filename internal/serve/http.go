@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,26 +13,35 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/scrub/scrub/internal/auth"
 	"github.com/scrub/scrub/internal/dial"
 )
 
 func (s *Server) serveHTTP(ctx context.Context, group *errgroup.Group, parts []Part) {
 	s.Mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	s.Mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+	s.Mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		if err := Ready(ctx, parts...); err != nil {
+			if !auth.Caller(r.Context()).Has(auth.Known) {
+				err = errors.New("not ready") // The reason has the backends' addresses.
+			}
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")
 	})
 	server := &http.Server{
-		Handler:           guard(s.Mux, dial.IsLoopback(s.httpListener.Addr().String())),
+		Handler:           guard(&s.Mux.routes, dial.IsLoopback(s.httpListener.Addr().String())),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
+	listener := s.httpListener
+	if s.tls != nil {
+		// Probes have no certificate. The gate demands one for every other route.
+		listener = tls.NewListener(listener, s.tls.config(tls.VerifyClientCertIfGiven, "h2", "http/1.1"))
+	}
 	group.Go(func() error {
-		if err := server.Serve(s.httpListener); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			return err
 		}
 		return nil

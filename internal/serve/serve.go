@@ -1,16 +1,14 @@
 // Package serve is the outside of every Scrub server: its listeners, the rule that keeps them on
-// loopback, gRPC with reflection and health, and HTTP with its probes. The control plane and the
-// collector are Parts that plug into it, alone or together.
+// loopback, TLS and the gate of package auth, gRPC with reflection and health, and HTTP with its
+// probes. The control plane and the collector are Parts that plug into it, alone or together.
 package serve
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"strconv"
 	"time"
@@ -21,7 +19,9 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/test/bufconn"
 
+	"github.com/scrub/scrub/internal/auth"
 	"github.com/scrub/scrub/internal/dial"
 )
 
@@ -34,7 +34,10 @@ type Config struct {
 	Listen string
 	// HTTP is the address of the probes and of Server.Mux.
 	HTTP string
-	// Insecure allows addresses beyond loopback, where anyone who can connect can do anything.
+	// Fluent is the address of Server.Fluent.
+	Fluent string
+	Security
+	// Insecure allows addresses beyond loopback without TLS, or without authentication.
 	Insecure bool
 	Logger   *slog.Logger
 }
@@ -54,52 +57,60 @@ type Part interface {
 type Server struct {
 	GRPC *grpc.Server
 	// Mux is served behind the checks on Host and Origin.
-	Mux *http.ServeMux
+	Mux *Mux
 
-	log          *slog.Logger
-	grpcListener net.Listener
-	httpListener net.Listener // nil without HTTP
+	log            *slog.Logger
+	grpcListener   net.Listener
+	httpListener   net.Listener // nil without HTTP
+	fluentListener net.Listener // nil without Fluent
+	localListener  *bufconn.Listener
+	local          *grpc.ClientConn
+
+	gate  *auth.Gate
+	tls   *certificates // nil for plain text
+	files []*watchedFiles
 }
 
-// CheckListen refuses an address that other machines could reach, unless insecure is set.
-func CheckListen(addr string, insecure bool) error {
-	if _, _, err := net.SplitHostPort(addr); err != nil {
-		return fmt.Errorf("cannot listen on %q: give host:port, such as %s", addr, dial.DefaultAddr)
-	}
-	if !insecure && !dial.IsLoopback(addr) {
-		return fmt.Errorf("%s is not a loopback address, and anyone who could reach it could query your services: "+
-			"listen on 127.0.0.1, or pass --insecure on a network that you trust", addr)
-	}
-	return nil
-}
-
-// Listen opens the listeners. The caller must go on to Run or Close.
+// Listen opens the listeners, unless Check refuses cfg or one of its files is bad. The caller must go on
+// to Run or Close.
 func Listen(cfg Config) (*Server, error) {
-	s := &Server{Mux: http.NewServeMux(), log: Logger(cfg.Logger)}
-	var err error
-	if s.grpcListener, err = listen(cmp.Or(cfg.Listen, "127.0.0.1:0"), cfg.Insecure); err != nil {
+	if err := cfg.Check(); err != nil {
 		return nil, err
 	}
-	if cfg.HTTP != "" {
-		if s.httpListener, err = listen(cfg.HTTP, cfg.Insecure); err != nil {
-			s.Close()
-			return nil, err
-		}
+	s := &Server{log: Logger(cfg.Logger)}
+	if err := s.secure(cfg.Security); err != nil {
+		return nil, err
 	}
-	s.GRPC = grpc.NewServer(
+	if err := s.bind(cfg); err != nil {
+		s.Close()
+		return nil, err
+	}
+	s.Mux = &Mux{gate: s.gate}
+	s.GRPC = grpc.NewServer(append(s.gate.ServerOptions(),
+		grpc.Creds(s.transport()),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: dial.KeepaliveTime, Timeout: dial.KeepaliveTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: dial.KeepaliveTime / 2, PermitWithoutStream: true}),
 		grpc.MaxRecvMsgSize(dial.MaxMessageBytes),
 		grpc.WaitForHandlers(true),
-	)
+	)...)
 	return s, nil
 }
 
-func listen(addr string, insecure bool) (net.Listener, error) {
-	if err := CheckListen(addr, insecure); err != nil {
-		return nil, err
+func (s *Server) bind(cfg Config) (err error) {
+	if s.grpcListener, err = net.Listen("tcp", cmp.Or(cfg.Listen, "127.0.0.1:0")); err != nil {
+		return err
 	}
-	return net.Listen("tcp", addr)
+	if cfg.HTTP != "" {
+		if s.httpListener, err = net.Listen("tcp", cfg.HTTP); err != nil {
+			return err
+		}
+	}
+	if cfg.Fluent != "" {
+		if s.fluentListener, err = net.Listen("tcp", cfg.Fluent); err != nil {
+			return err
+		}
+	}
+	return s.openLocal()
 }
 
 // Logger returns l, or one that discards everything if l is nil.
@@ -132,15 +143,20 @@ func reachable(l net.Listener) string {
 
 // Close releases the listeners of a server that will not be run.
 func (s *Server) Close() {
-	_ = s.grpcListener.Close()
-	if s.httpListener != nil {
-		_ = s.httpListener.Close()
+	for _, l := range []net.Listener{s.grpcListener, s.httpListener, s.fluentListener} {
+		if l != nil {
+			_ = l.Close()
+		}
+	}
+	if s.local != nil {
+		_ = s.local.Close()
 	}
 }
 
 // Run serves the parts until ctx ends, when it returns nil, or until something fails. Either way
 // everything has stopped by the time that it returns.
 func (s *Server) Run(ctx context.Context, parts ...Part) error {
+	defer s.Close()
 	group, ctx := errgroup.WithContext(ctx)
 	probes := health.NewServer()
 	probes.SetServingStatus("", healthpb.HealthCheckResponse_NOT_SERVING)
@@ -151,12 +167,15 @@ func (s *Server) Run(ctx context.Context, parts ...Part) error {
 		group.Go(func() error { return part.Run(ctx) })
 	}
 	group.Go(func() error { reportHealth(ctx, probes, parts); return nil })
-	group.Go(func() error {
-		if err := s.GRPC.Serve(s.grpcListener); !errors.Is(err, grpc.ErrServerStopped) {
-			return err
-		}
-		return nil
-	})
+	group.Go(func() error { s.reloadFiles(ctx); return nil })
+	for _, l := range []net.Listener{s.grpcListener, s.localListener} {
+		group.Go(func() error {
+			if err := s.GRPC.Serve(l); !errors.Is(err, grpc.ErrServerStopped) {
+				return err
+			}
+			return nil
+		})
+	}
 	group.Go(func() error {
 		<-ctx.Done()
 		defer time.AfterFunc(drainTime, s.GRPC.Stop).Stop()

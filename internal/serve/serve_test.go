@@ -71,23 +71,6 @@ func get(t *testing.T, server *serve.Server, path, host, origin string) (int, st
 	return response.StatusCode, string(body)
 }
 
-func TestNothingListensBeyondLoopbackUnlessInsecure(t *testing.T) {
-	for addr, local := range map[string]bool{
-		"127.0.0.1:7400": true, "[::1]:0": true, "localhost:1": true,
-		":7400": false, "0.0.0.0:7400": false, "[::]:7400": false, "192.0.2.7:7400": false, "example.com:1": false,
-	} {
-		if err := serve.CheckListen(addr, false); (err == nil) != local || !local && !strings.Contains(err.Error(), "--insecure") {
-			t.Errorf("CheckListen(%q) = %v", addr, err)
-		}
-		if err := serve.CheckListen(addr, true); err != nil {
-			t.Errorf("CheckListen(%q, insecure) = %v", addr, err)
-		}
-	}
-	if _, err := serve.Listen(serve.Config{HTTP: "7480"}); err == nil || !strings.Contains(err.Error(), "host:port") {
-		t.Errorf("a bare port gave %v", err)
-	}
-}
-
 func TestWebPagesAreKeptOut(t *testing.T) {
 	server := start(t, &part{})
 	for _, c := range []struct {

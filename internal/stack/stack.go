@@ -23,9 +23,10 @@ const startTime = time.Minute
 
 // Config says what to run. The zero value is a stack on a free loopback port that leaves nothing behind.
 type Config struct {
-	// Listen, HTTP and Insecure are as in serve.Config.
-	Listen, HTTP string
-	Insecure     bool
+	// These are as in serve.Config.
+	Listen, HTTP, Fluent string
+	Security             serve.Security
+	Insecure             bool
 	// DataDir holds the embedded etcd, and the collector's spool. Empty means a temporary directory.
 	DataDir string
 	// Archive is a folder or an s3:// location. Empty means the folder archive in DataDir.
@@ -54,7 +55,9 @@ type Stack struct {
 
 // Start returns once a query can be run. ctx bounds only the start: the stack runs until Close.
 func Start(ctx context.Context, cfg Config) (*Stack, error) {
-	server, err := serve.Listen(serve.Config{Listen: cfg.Listen, HTTP: cfg.HTTP, Insecure: cfg.Insecure, Logger: cfg.Logger})
+	server, err := serve.Listen(serve.Config{
+		Listen: cfg.Listen, HTTP: cfg.HTTP, Fluent: cfg.Fluent, Security: cfg.Security, Insecure: cfg.Insecure, Logger: cfg.Logger,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -151,6 +154,9 @@ func (s *Stack) Addr() string { return s.server.Addr() }
 
 // HTTPAddr is the HTTP address, or empty if there is none.
 func (s *Stack) HTTPAddr() string { return s.server.HTTPAddr() }
+
+// HTTPURL is the root of HTTP, with its scheme, or empty if there is none.
+func (s *Stack) HTTPURL() string { return s.server.HTTPURL() }
 
 // Archive is where the collector of a stack made by Start archives events.
 func (s *Stack) Archive() string { return s.archive }

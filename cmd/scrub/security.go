@@ -1,0 +1,108 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scrub/scrub/internal/serve"
+)
+
+// securityFlags say who may connect to a server, and where what they do is recorded.
+type securityFlags struct {
+	security serve.Security
+	auditLog string
+}
+
+func (f *securityFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.security.Cert, "tls-cert", "", "use TLS on every listener, with the certificate in this PEM `file`")
+	flags.StringVar(&f.security.Key, "tls-key", "", "the PEM `file` with the key of --tls-cert")
+	flags.StringVar(&f.security.ClientCA, "client-ca", "", "let in only clients with a certificate from an authority in this PEM `file`")
+	flags.StringVar(&f.security.Tokens, "tokens", "", "let in only the tokens in this `file`, each with its roles")
+	flags.StringVar(&f.auditLog, "audit-log", "", "append the audit record to this `file` (default: the log, if callers are identified)")
+}
+
+// logFlags say what a server's log looks like.
+type logFlags struct {
+	level  slog.Level
+	format logFormat
+}
+
+func (f *logFlags) add(cmd *cobra.Command) {
+	cmd.Flags().TextVar(&f.level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
+	cmd.Flags().TextVar(&f.format, "log-format", logText, "the log's `format`: text or json")
+}
+
+// A logFormat is a value of --log-format.
+type logFormat string
+
+const (
+	logText logFormat = "text"
+	logJSON logFormat = "json"
+)
+
+func (f logFormat) MarshalText() ([]byte, error) { return []byte(f), nil }
+
+func (f *logFormat) UnmarshalText(text []byte) error {
+	if *f = logFormat(text); *f != logText && *f != logJSON {
+		return fmt.Errorf("want %s or %s", logText, logJSON)
+	}
+	return nil
+}
+
+func (f logFormat) logger(w io.Writer, level slog.Level) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	if f == logJSON {
+		return slog.New(slog.NewJSONHandler(w, options))
+	}
+	return slog.New(slog.NewTextHandler(w, options))
+}
+
+// serveConfig turns the flags into a server's configuration, with its log and its audit record.
+func (a *app) serveConfig(f listenFlags) (serve.Config, error) {
+	cfg := serve.Config{
+		Listen: f.listen, HTTP: f.http, Insecure: f.insecure, Security: f.security,
+		Logger: f.format.logger(a.stderr, f.level),
+	}
+	switch {
+	case f.auditLog != "":
+		if err := appendFile(f.auditLog, nil); err != nil {
+			return cfg, fmt.Errorf("--audit-log: %w", err)
+		}
+		cfg.Audit = logJSON.logger(auditFile{f.auditLog, cfg.Logger}, slog.LevelInfo)
+	case cfg.Tokens != "" || cfg.ClientCA != "":
+		cfg.Audit = f.format.logger(a.stderr, slog.LevelInfo) // whatever --log-level says
+	}
+	return cfg, nil
+}
+
+// An auditFile is opened for each record, so it can be rotated by renaming it. A record that it cannot
+// take goes to the log.
+type auditFile struct {
+	path string
+	log  *slog.Logger
+}
+
+func (f auditFile) Write(record []byte) (int, error) {
+	if err := appendFile(f.path, record); err != nil {
+		f.log.Error("cannot write to the audit file", "error", err, "record", string(record))
+		return 0, err
+	}
+	return len(record), nil
+}
+
+func appendFile(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err := file.Write(data); err != nil {
+		_ = file.Close()
+		return err
+	}
+	return file.Close()
+}
