@@ -14,6 +14,8 @@ var policy = map[string]Role{
 
 	"/scrub.v1.CollectorService/Report": Host,
 
+	"/scrub.v1.EventService/Publish": Publish,
+
 	// The handlers ask more of some queries, and of a caller who is not a query's owner.
 	"/scrub.v1.ControlService/RunQuery":       Query,
 	"/scrub.v1.ControlService/CreateQuery":    Query,

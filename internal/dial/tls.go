@@ -32,7 +32,7 @@ func (f TLSFiles) Load() (*tls.Config, error) {
 			return nil, fmt.Errorf("read the CA: %w", err)
 		}
 		if cfg.RootCAs, err = Authorities(pem); err != nil {
-			return nil, fmt.Errorf("read the CA: %s: %w", f.CA, err)
+			return nil, fmt.Errorf("read the CA: %s %w", f.CA, err)
 		}
 	}
 	if f.Cert == "" && f.Key == "" {
@@ -78,7 +78,7 @@ func KeyPair(cert, key []byte) (*tls.Certificate, error) {
 func Authorities(pem []byte) (*x509.CertPool, error) {
 	pool := x509.NewCertPool()
 	if !pool.AppendCertsFromPEM(withoutBOM(pem)) {
-		return nil, errors.New("the file holds no PEM certificate")
+		return nil, errors.New("holds no PEM certificate")
 	}
 	return pool, nil
 }
