@@ -190,7 +190,9 @@ func (d design) percentile(share float64, parts []part, all *cell) measure {
 	}
 	count := d.total(parts, ones, 0).value
 	t := d.total(parts, above, d.total(parts, above, 0).value/count)
-	t.above, t.below = t.above/2, t.below/2 // A share has no long tail.
+	if d.population == 1 {
+		t.above, t.below = t.above/2, t.below/2 // Among events, a share has no long tail.
+	}
 	low, high := t.interval(math.Inf(1))
 	if low, high = share-high/count, share-low/count; !(low > 0 && high < 1) {
 		return roughly(all.quantity(value))

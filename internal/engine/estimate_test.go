@@ -69,7 +69,7 @@ func (c trial) draw(random *rand.Rand, q query, fleet [][]event) (chunks []engin
 }
 
 // An interval must hold the truth in 93% of 1,000 trials, and typically be under twice as wide as the
-// range in which 95% of the estimates fall. docs/sampling.md gives the figures that this logs.
+// range in which 95% of the estimates fall, or three times for a sample of hosts. docs/sampling.md gives the figures that this logs.
 func TestIntervalsCoverTheTruth(t *testing.T) {
 	const trials = 1000
 	for _, c := range []trial{
@@ -129,7 +129,7 @@ func TestIntervalsCoverTheTruth(t *testing.T) {
 				coverage := covered[name] / float64(given)
 				width := widths[name][given/2] / (estimates[name][given*975/1000] - estimates[name][given*25/1000])
 				t.Logf("%-5s has an interval in %d trials, which covers %.1f%% and is %.2f times the spread", name, given, 100*coverage, width)
-				if coverage < 0.93 || width > 2 {
+				if coverage < 0.93 || width > 2+min(float64(c.chosen), 1) {
 					t.Errorf("%s covers %.1f%% and is %.2f times the spread", name, 100*coverage, width)
 				}
 			}

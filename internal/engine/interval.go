@@ -2,8 +2,8 @@ package engine
 
 import "math"
 
-// These allow for amounts, and for hosts, that are larger than any in the sample. They are the least
-// with which intervals hold their coverage on log-normal data, down to minDraws events or ten hosts.
+// These allow for amounts, and for hosts, that are larger than any in the sample. They were chosen so that
+// intervals hold their coverage on log-normal data, down to minDraws events or ten hosts.
 const (
 	amountTail = 1.75
 	hostTail   = 1.5
@@ -52,8 +52,14 @@ func (d design) total(parts []part, spread func(part) moments, shift float64) to
 		hosts.combine(moments{weight: max(d.chosen-hosts.weight, 0)}) // The hosts that had nothing.
 		t.hosts = d.chosen
 		t.betweenHosts = d.population * (scale - 1) * hosts.squares / (d.chosen - 1)
-		t.above = max(t.above, hostTail*(scale-1)*(hosts.most-hosts.mean))
-		t.below = max(t.below, hostTail*(scale-1)*(hosts.mean-hosts.least))
+		tailAbove, tailBelow := hostTail, hostTail
+		if hosts.least >= 0 && hosts.mean > 0 {
+			// Sizes have a tail only upwards, and the more they vary the longer it is.
+			variation := math.Sqrt(hosts.squares/(d.chosen-1)) / hosts.mean
+			tailAbove, tailBelow = 1+hostTail*min(variation, 1), 1
+		}
+		t.above = max(t.above, tailAbove*(scale-1)*(hosts.most-hosts.mean))
+		t.below = max(t.below, tailBelow*(scale-1)*(hosts.mean-hosts.least))
 	}
 	return t
 }
