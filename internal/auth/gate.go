@@ -37,7 +37,7 @@ type Gate struct {
 	certificates bool
 	audit        *slog.Logger
 	strangers    throttle
-	refusals     atomic.Uint64
+	refusals     atomic.Int64
 
 	mu   sync.Mutex
 	open map[*call]context.CancelCauseFunc // the calls under way that rest on a token
@@ -63,7 +63,7 @@ func (g *Gate) SetTokens(tokens *Tokens) {
 }
 
 // Refusals counts the calls that have been refused.
-func (g *Gate) Refusals() uint64 { return g.refusals.Load() }
+func (g *Gate) Refusals() int64 { return g.refusals.Load() }
 
 func (c *call) revoked() bool {
 	now := c.gate.tokens.Load().find(c.token)

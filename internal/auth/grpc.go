@@ -64,11 +64,17 @@ func InProcess(addr net.Addr) bool { return addr.Network() == "bufconn" }
 
 // Delegate makes each RPC on an in-process connection a call by the caller in the RPC's context.
 // Nothing that it sends is believed on any other connection.
-type Delegate struct{}
+type Delegate struct {
+	// As, if set, is the caller in place of the context's.
+	As *Identity
+}
 
 // GetRequestMetadata implements credentials.PerRPCCredentials.
-func (Delegate) GetRequestMetadata(ctx context.Context, _ ...string) (map[string]string, error) {
+func (d Delegate) GetRequestMetadata(ctx context.Context, _ ...string) (map[string]string, error) {
 	c := callOf(ctx)
+	if d.As != nil {
+		c = &call{Identity: Identity{d.As.Name, d.As.Roles.implied()}}
+	}
 	return map[string]string{nameKey: c.Name, rolesKey: string([]byte{byte(c.Roles)}), peerKey: c.peer}, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,6 +42,8 @@ type Config struct {
 	TLS *tls.Config
 	// Insecure lets the token go beyond loopback in plain text.
 	Insecure bool
+	// Options override the defaults.
+	Options []grpc.DialOption
 }
 
 // New returns a connection without waiting for the network. It connects on first use, and again
@@ -75,7 +78,7 @@ func New(cfg Config, extra ...grpc.DialOption) (*grpc.ClientConn, error) {
 		}
 		options = append(options, grpc.WithPerRPCCredentials(bearer(cfg.Token)))
 	}
-	conn, err := grpc.NewClient(cfg.Addr, append(options, extra...)...)
+	conn, err := grpc.NewClient(cfg.Addr, slices.Concat(options, cfg.Options, extra)...)
 	if err != nil {
 		return nil, fmt.Errorf("use the address %q: %w", cfg.Addr, err)
 	}

@@ -48,14 +48,15 @@ func (f *watchedFiles) read() (r reading) {
 
 func (f *watchedFiles) load(r reading) error {
 	f.tried, f.last = r, r
-	f.stale.Store(true)
-	if r.err != nil {
-		return fmt.Errorf("%s: %w", f.what, r.err)
+	err := r.err
+	if err == nil {
+		if err = f.apply(r.content); err != nil {
+			err = fmt.Errorf("%s: %w", strings.Join(f.paths, ", "), err)
+		}
 	}
-	if err := f.apply(r.content); err != nil {
-		return fmt.Errorf("%s: %s: %w", f.what, strings.Join(f.paths, ", "), err)
+	if f.stale.Store(err != nil); err != nil {
+		return fmt.Errorf("%s: %w", f.what, err)
 	}
-	f.stale.Store(false)
 	return nil
 }
 

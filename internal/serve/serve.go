@@ -23,6 +23,7 @@ import (
 
 	"github.com/scrub/scrub/internal/auth"
 	"github.com/scrub/scrub/internal/dial"
+	"github.com/scrub/scrub/internal/shm"
 )
 
 // drainTime is how long calls in flight get to finish when the server stops.
@@ -40,6 +41,8 @@ type Config struct {
 	// Insecure allows addresses beyond loopback without TLS, or without authentication.
 	Insecure bool
 	Logger   *slog.Logger
+	// Version names the build. Command, if set, is the name under which `scrub inspect` shows the server.
+	Version, Command string
 }
 
 // Part is a component that a Server runs.
@@ -69,6 +72,8 @@ type Server struct {
 	gate  *auth.Gate
 	tls   *certificates // nil for plain text
 	files []*watchedFiles
+
+	process shm.Process
 }
 
 // Listen opens the listeners, unless Check refuses cfg or one of its files is bad. The caller must go on
@@ -77,7 +82,7 @@ func Listen(cfg Config) (*Server, error) {
 	if err := cfg.Check(); err != nil {
 		return nil, err
 	}
-	s := &Server{log: Logger(cfg.Logger)}
+	s := &Server{log: Logger(cfg.Logger), process: shm.Process{Command: cfg.Command, Version: cfg.Version}}
 	if err := s.secure(cfg.Security); err != nil {
 		return nil, err
 	}
@@ -168,6 +173,9 @@ func (s *Server) Run(ctx context.Context, parts ...Part) error {
 	}
 	group.Go(func() error { reportHealth(ctx, probes, parts); return nil })
 	group.Go(func() error { s.reloadFiles(ctx); return nil })
+	metrics := s.metrics(parts)
+	s.serveMetrics(metrics)
+	group.Go(func() error { s.publishMetrics(ctx, metrics); return nil })
 	for _, l := range []net.Listener{s.grpcListener, s.localListener} {
 		group.Go(func() error {
 			if err := s.GRPC.Serve(l); !errors.Is(err, grpc.ErrServerStopped) {

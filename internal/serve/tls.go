@@ -17,12 +17,14 @@ import (
 type certificates struct {
 	own       atomic.Pointer[tls.Certificate]
 	clientCAs atomic.Pointer[x509.CertPool] // nil unless TLS is mutual
+	expiry    atomic.Int64                  // of own, in Unix seconds
 }
 
 func (c *certificates) setOwn(pem [][]byte) error {
 	pair, err := dial.KeyPair(pem[0], pem[1])
 	if err == nil {
 		c.own.Store(pair)
+		c.expiry.Store(pair.Leaf.NotAfter.Unix())
 	}
 	return err
 }
