@@ -14,9 +14,9 @@ const (
 	standingCredit = 16 << 10
 	// maxGrant is the most that one host is lent at a time, unless its next batch needs more.
 	maxGrant = 4 << 20
-	// loanTime is how long unused credit is counted against the pool. Without a limit, a few frozen
-	// hosts could starve the rest.
-	loanTime = 5 * time.Second
+	// loanTime is how long, in all, a collector waits for a loan to be used before it stops counting it
+	// against the pool. Without a limit, a few hosts that froze or asked for too much could starve the rest.
+	loanTime = 500 * time.Millisecond
 )
 
 // pool is the credit that a collector lends to its busier hosts, first come first served.
@@ -31,6 +31,30 @@ type account struct {
 	pool     pool
 	borrowed int64
 	reserved int64 // the part of borrowed that is taken out of the pool
+	// waited is the time spent waiting for the host since its latest loan.
+	waited time.Duration
+}
+
+// await returns a host's next message, and meanwhile gives the pool back a loan that is overdue. It
+// reports false if stopping is closed or ctx ends first.
+func await[M any](ctx context.Context, a *account, messages <-chan M, stopping <-chan struct{}) (message M, ok bool) {
+	var overdue <-chan time.Time
+	if a.reserved > 0 {
+		overdue = time.After(loanTime - a.waited)
+		defer func(began time.Time) { a.waited += time.Since(began) }(time.Now())
+	}
+	for {
+		select {
+		case message = <-messages:
+			return message, true
+		case <-overdue:
+			a.reserveAtMost(0)
+		case <-ctx.Done():
+			return message, false
+		case <-stopping:
+			return message, false
+		}
+	}
 }
 
 func (a *account) balance() int64 { return standingCredit + a.borrowed }
@@ -54,7 +78,7 @@ func (a *account) borrow(ctx context.Context, demand *scrubv1.Demand) (int64, er
 	if err := a.pool.free.Acquire(ctx, reserve); err != nil {
 		return 0, err
 	}
-	a.borrowed, a.reserved = a.borrowed+grant, reserve
+	a.borrowed, a.reserved, a.waited = a.borrowed+grant, reserve, 0
 	return grant, nil
 }
 

@@ -3,6 +3,7 @@ package collector
 import (
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -37,6 +38,23 @@ func TestCreditIsLentOnlyAsItIsRepaid(t *testing.T) {
 		}
 		if b.reserveAtMost(0); !shared.free.TryAcquire(size) {
 			t.Error("the pool is not whole again")
+		}
+	})
+}
+
+func TestATrickleOfBatchesDoesNotKeepALoanAlive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size = 1 << 20
+		a := &account{pool: pool{semaphore.NewWeighted(size), size}}
+		if _, err := a.borrow(t.Context(), &scrubv1.Demand{Least: 1, Most: size}); err != nil {
+			t.Fatal(err)
+		}
+		for range 3 {
+			await(t.Context(), a, time.After(loanTime*2/5), nil)
+			a.settle(100)
+		}
+		if !a.pool.free.TryAcquire(size) {
+			t.Error("the unused loan still holds the pool")
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,24 +47,15 @@ func (s service) Report(stream scrubv1.CollectorService_ReportServer) error {
 	defer r.account.reserveAtMost(0)
 	requests := serve.Receive(stream.Context(), stream.Recv)
 	for {
-		var unused <-chan time.Time
-		if r.account.reserved > 0 {
-			unused = time.After(loanTime)
+		request, ok := await(stream.Context(), &r.account, requests, s.stopping)
+		if !ok {
+			return cmp.Or(stream.Context().Err(), serve.ErrStopping)
 		}
-		select {
-		case request := <-requests:
-			if request.Err != nil {
-				return serve.Hangup(request.Err)
-			}
-			if err := r.handle(stream.Context(), request.Message); err != nil {
-				return err
-			}
-		case <-unused:
-			r.account.reserveAtMost(0)
-		case <-stream.Context().Done():
-			return stream.Context().Err()
-		case <-s.stopping:
-			return serve.ErrStopping
+		if request.Err != nil {
+			return serve.Hangup(request.Err)
+		}
+		if err := r.handle(stream.Context(), request.Message); err != nil {
+			return err
 		}
 	}
 }

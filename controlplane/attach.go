@@ -209,6 +209,7 @@ func (s *session) goodbye(ctx context.Context) error {
 		return nil
 	}
 	s.sessions.remove(s)
+	s.presence.EvictHost(s.mirror, s.info.GetIncarnation())
 	if err := s.publish(ctx, nil); err != nil {
 		return err
 	}
@@ -230,6 +231,9 @@ func (s *session) entry(action scrubv1.RosterAction) *scrubv1.RosterEntry {
 // detach removes the host from the fleet. It stays on its rosters: only a last batch ends a membership.
 func (s *session) detach() {
 	s.sessions.remove(s)
+	if s.isStopping() {
+		return // The host is on its way to another replica, and queries made meanwhile must count on it.
+	}
 	_ = s.presence.SetHost(s.id, nil) // A removal cannot fail.
 	s.releaseSchemas(nil)
 }

@@ -95,6 +95,7 @@ func (s *Server) Register(server *grpc.Server) {
 
 // Run follows etcd and keeps rosters until ctx ends. It rides out the absence of etcd or Redis.
 func (s *Server) Run(ctx context.Context) error {
+	s.presence.Linger()
 	var tasks sync.WaitGroup
 	for _, task := range []func(context.Context){s.mirror.Run, s.presence.Run, s.enrolHosts, s.repairRosters} {
 		tasks.Go(func() { task(ctx) })

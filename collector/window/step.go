@@ -99,6 +99,7 @@ func (m *Merger) revise(q *scrubv1.QueryRecord, _ int64, step *Step) error {
 		if !w.GetComplete() {
 			m.ledger.Incomplete--
 		}
+		w.End = max(w.GetEnd(), m.endOf(s))
 		if err := m.answer(scrubv1.ResultKind_RESULT_KIND_REVISED, s, w, step); err != nil {
 			return err
 		}

@@ -44,12 +44,22 @@ func (m *Merger) closable(s span, now int64) bool {
 		members++
 		rejected := member.GetRejection() != ""
 		if from < to && reach(member) < to && !rejected {
-			return false
+			if !m.vanished(member, now) {
+				return false
+			}
+			spoiled = true
 		}
 		spoiled = spoiled || rejected
 		witnessed = witnessed || reach(member) >= s.due
 	}
 	return m.sealed(s) && (witnessed || spoiled || members == 0)
+}
+
+// vanished reports whether a member has been silent for so long that windows should stop waiting for
+// it. They still name it as missing, and are revised if it comes back.
+func (m *Merger) vanished(member *scrubv1.LedgerMember, now int64) bool {
+	heard := max(reach(member), member.GetJoined(), m.start)
+	return now >= max(heard+2*int64(m.cfg.Grace), m.heldUntil)
 }
 
 // judge gives the verdict on a span, whose counters and faults are in w.

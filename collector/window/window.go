@@ -106,7 +106,8 @@ func (m *Merger) Apply(entry *scrubv1.InboxEntry) error {
 		m.changeRoster(change)
 	}
 	batch := entry.GetBatch()
-	if batch == nil || m.Ended() && batch.GetFrom() >= m.ledger.GetEnd() {
+	// After an early stop, the last window takes what hosts gathered until they heard of it.
+	if batch == nil || m.Ended() && batch.GetFrom() >= max(m.ledger.GetEnd(), m.ledger.GetNext()) {
 		return nil
 	}
 	m.cover(m.member(entry.GetHost()), batch)

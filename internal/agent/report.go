@@ -10,8 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/scrub/scrub/internal/dial"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
@@ -23,6 +21,8 @@ const (
 	maxPatience = 30 * time.Second
 	// hangUpAfter is how long a stream with nothing to send stays open.
 	hangUpAfter = 30 * time.Second
+	// returnAfter is how long a host stays with a stand-in before it tries its first choice again.
+	returnAfter = time.Minute
 )
 
 var errSilent = errors.New("it does not answer")
@@ -39,7 +39,7 @@ func (a *Agent) report() {
 			}
 			continue
 		}
-		r := reporter{agent: a, addr: ranked[failures%len(ranked)], favourite: ranked[0], patience: wait}
+		r := reporter{agent: a, addr: ranked[failures%len(ranked)], ranked: ranked, patience: wait}
 		err := r.run()
 		if r.delivered {
 			backoff.Reset()
@@ -62,22 +62,13 @@ func (a *Agent) report() {
 	}
 }
 
-// rankCollectors orders the collectors by rendezvous hashing. Hosts spread evenly, and when one joins
-// or leaves, only its share of them moves.
-func (a *Agent) rankCollectors() []string {
-	list := a.collectors.Load()
-	if list == nil {
-		return nil
-	}
-	score := func(addr string) uint64 { return xxh3.HashString(a.cfg.Host.GetIncarnation() + addr) }
-	return slices.SortedFunc(slices.Values(*list), func(x, y string) int { return cmp.Compare(score(x), score(y)) })
-}
-
 // reporter is one stream to one collector.
 type reporter struct {
-	agent           *Agent
-	addr, favourite string
-	patience        time.Duration
+	agent *Agent
+	addr  string
+	// ranked are the collectors as they last were.
+	ranked   []string
+	patience time.Duration
 	// delivered is set once the collector has acknowledged a batch.
 	delivered bool
 
@@ -122,7 +113,7 @@ func (r *reporter) pump(ctx context.Context, stream scrubv1.CollectorService_Rep
 	a := r.agent
 	idle := time.NewTimer(hangUpAfter)
 	defer idle.Stop()
-	waiting, collectors := true, a.collectors.Load()
+	waiting, collectors, opened := true, (*[]string)(nil), a.now()
 	for request := (&scrubv1.ReportRequest{Host: a.cfg.Host}); ; request = r.next() {
 		if request != nil {
 			if !waiting {
@@ -155,10 +146,14 @@ func (r *reporter) pump(ctx context.Context, stream scrubv1.CollectorService_Rep
 			return context.Cause(ctx)
 		}
 		if latest := a.collectors.Load(); latest != collectors {
-			collectors = latest
-			if ranked := a.rankCollectors(); len(ranked) > 0 && (ranked[0] != r.favourite || !slices.Contains(ranked, r.addr)) {
+			ranked := a.rankCollectors()
+			if shouldMove(r.addr, r.ranked, ranked) {
 				return nil
 			}
+			collectors, r.ranked = latest, ranked
+		}
+		if !waiting && len(r.ranked) > 0 && r.addr != r.ranked[0] && a.now()-opened > int64(returnAfter) {
+			return nil
 		}
 	}
 }

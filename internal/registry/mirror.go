@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -44,6 +45,7 @@ type Mirror struct {
 	superseded signal
 	queries    table[scrubv1.QueryRecord, *scrubv1.QueryRecord]
 	hosts      table[scrubv1.HostRecord, *scrubv1.HostRecord]
+	hostKeys   map[string][]string // by incarnation
 	schemas    table[scrubv1.StreamSchema, *scrubv1.StreamSchema]
 	collectors table[scrubv1.Collector, *scrubv1.Collector]
 }
@@ -126,6 +128,7 @@ func (m *Mirror) list(ctx context.Context) (int64, error) {
 
 func (m *Mirror) reset() {
 	m.queries, m.hosts, m.schemas, m.collectors = nil, nil, nil, nil
+	m.hostKeys = map[string][]string{}
 }
 
 func (m *Mirror) apply(events []*clientv3.Event) {
@@ -151,7 +154,7 @@ func (m *Mirror) set(key string, value []byte, present bool) (work bool) {
 	case strings.HasPrefix(key, collectorPrefix):
 		work, err = true, m.collectors.set(key, value, present)
 	case strings.HasPrefix(key, hostPrefix):
-		err = m.hosts.set(key, value, present)
+		err = m.setHost(key, value, present)
 	case strings.HasPrefix(key, schemaPrefix):
 		err = m.schemas.set(key, value, present)
 	}
@@ -159,6 +162,21 @@ func (m *Mirror) set(key string, value []byte, present bool) (work bool) {
 		m.log.Warn("passing over a record in etcd that cannot be decoded", "key", key, "error", err)
 	}
 	return work
+}
+
+func (m *Mirror) setHost(key string, value []byte, present bool) error {
+	if old := m.hosts[key]; old != nil {
+		id := old.GetInfo().GetIncarnation()
+		if m.hostKeys[id] = slices.DeleteFunc(m.hostKeys[id], func(k string) bool { return k == key }); len(m.hostKeys[id]) == 0 {
+			delete(m.hostKeys, id)
+		}
+	}
+	err := m.hosts.set(key, value, present)
+	if host := m.hosts[key]; host != nil {
+		id := host.GetInfo().GetIncarnation()
+		m.hostKeys[id] = append(m.hostKeys[id], key)
+	}
+	return err
 }
 
 // Wait returns once the mirror shows the write with the given revision.

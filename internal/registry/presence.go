@@ -25,6 +25,8 @@ const (
 	maxTxnOps = 128
 )
 
+var errLeaseLost = errors.New("the lease was lost")
+
 // Presence keeps one server's records in etcd for as long as that server lives. They share one
 // lease, changes go out in batches, and all are written again if the lease is ever lost.
 type Presence struct {
@@ -40,6 +42,7 @@ type Presence struct {
 	written  uint64 // how many of them etcd has
 	revision int64  // of the latest write
 	leased   bool
+	lingers  bool
 	flushed  signal
 }
 
@@ -57,6 +60,22 @@ func (p *Presence) ID() string { return p.id }
 // SetHost records the host on one Attach stream. A nil host removes the record.
 func (p *Presence) SetHost(stream uint64, host *scrubv1.HostRecord) error {
 	return p.set(hostPrefix+p.id+"/"+strconv.FormatUint(stream, 36), host)
+}
+
+// EvictHost removes every record that a mirror has of a host, such as one left by a server that has gone.
+func (p *Presence) EvictHost(m *Mirror, incarnation string) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for _, key := range m.hostKeys[incarnation] {
+		_ = p.set(key, (*scrubv1.HostRecord)(nil)) // A removal cannot fail.
+	}
+}
+
+// Linger makes Run leave the records in etcd when it ends, until their lease runs out.
+func (p *Presence) Linger() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lingers = true
 }
 
 // SetSchema records a schema that some of this server's hosts have. A nil schema removes the record.
@@ -139,6 +158,11 @@ func (p *Presence) hold(ctx context.Context, backoff *dial.Backoff) error {
 	if err != nil {
 		return err
 	}
+	fencing, fenced := context.WithTimeout(ctx, callTimeout)
+	defer fenced()
+	if _, err := p.client.Put(fencing, ownerPrefix+p.id, "", clientv3.WithLease(lease.ID)); err != nil {
+		return err
+	}
 	for {
 		if err := p.write(ctx, lease.ID); err != nil {
 			return err
@@ -148,7 +172,7 @@ func (p *Presence) hold(ctx context.Context, backoff *dial.Backoff) error {
 		case <-p.wake:
 		case _, ok := <-alive:
 			if !ok {
-				return errors.New("the lease was lost")
+				return errLeaseLost
 			}
 		case <-ctx.Done():
 			return ctx.Err()
@@ -161,11 +185,12 @@ func (p *Presence) hold(ctx context.Context, backoff *dial.Backoff) error {
 func (p *Presence) release(ctx context.Context, lease clientv3.LeaseID) {
 	p.mu.Lock()
 	p.leased = false
+	revoke := ctx.Err() != nil && !p.lingers
 	for key := range p.records {
 		p.dirty[key] = struct{}{}
 	}
 	p.mu.Unlock()
-	if ctx.Err() != nil {
+	if revoke {
 		revoking, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
 		_, _ = p.client.Revoke(revoking, lease) // If this fails, the lease runs out.
@@ -182,7 +207,7 @@ func (p *Presence) write(ctx context.Context, lease clientv3.LeaseID) error {
 				break
 			}
 		}
-		if err := p.commit(ctx, ops[:n]); err != nil {
+		if err := p.commit(ctx, lease, ops[:n]); err != nil {
 			p.mu.Lock()
 			defer p.mu.Unlock()
 			for _, op := range ops {
@@ -213,12 +238,18 @@ func (p *Presence) pending(lease clientv3.LeaseID) (ops []clientv3.Op, asked uin
 	return ops, p.asked
 }
 
-func (p *Presence) commit(ctx context.Context, ops []clientv3.Op) error {
+// commit writes only while lease is this server's latest. A transaction that timed out may still reach
+// etcd, and would otherwise move records back under a lease that is about to run out.
+func (p *Presence) commit(ctx context.Context, lease clientv3.LeaseID, ops []clientv3.Op) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	response, err := p.client.Txn(ctx).Then(ops...).Commit()
+	latest := clientv3.Compare(clientv3.LeaseValue(ownerPrefix+p.id), "=", lease)
+	response, err := p.client.Txn(ctx).If(latest).Then(ops...).Commit()
 	if err != nil {
 		return err
+	}
+	if !response.Succeeded {
+		return errLeaseLost
 	}
 	// A transaction that changed nothing bears the revision of some other write, which a mirror may never see.
 	for _, r := range response.Responses {

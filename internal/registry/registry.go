@@ -5,6 +5,7 @@
 //	/scrub/hosts/OWNER/STREAM    a HostRecord, under its control plane's lease
 //	/scrub/schemas/OWNER/HASH    a StreamSchema, likewise
 //	/scrub/collectors/OWNER      a Collector, under its own lease
+//	/scrub/owners/OWNER          empty, under the lease that the server now writes with
 //	/scrub/sync                  written to find out that a mirror is up to date
 //
 // Nothing is written for a heartbeat, nor for a pair of a host and a query.
@@ -30,6 +31,7 @@ const (
 	hostPrefix      = root + "hosts/"
 	schemaPrefix    = root + "schemas/"
 	collectorPrefix = root + "collectors/"
+	ownerPrefix     = root + "owners/"
 	syncKey         = root + "sync"
 )
 

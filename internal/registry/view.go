@@ -15,7 +15,7 @@ import (
 type Work struct {
 	// Queries are those that had not ended when the snapshot was taken, oldest first.
 	Queries []*scrubv1.QueryRecord
-	// Collectors are the collectors' addresses, sorted and distinct.
+	// Collectors are the collectors' addresses, sorted. One that several share is there once for each.
 	Collectors []string
 	// Stale is set while etcd cannot be read, and says why. StaleSince is when that began.
 	Stale      error
@@ -41,7 +41,6 @@ func (m *Mirror) publish(stale error) {
 		work.Collectors = append(work.Collectors, c.GetAddress())
 	}
 	slices.Sort(work.Collectors)
-	work.Collectors = slices.Compact(work.Collectors)
 	m.work = work
 }
 
@@ -84,14 +83,17 @@ func (m *Mirror) Collectors() []*scrubv1.Collector {
 func (m *Mirror) Hosts() []*scrubv1.HostRecord {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	newest := make(map[string]*scrubv1.HostRecord, len(m.hosts))
-	for _, host := range m.hosts {
-		id := host.GetInfo().GetIncarnation()
-		if host.GetAttached() >= newest[id].GetAttached() {
-			newest[id] = host
+	hosts := make([]*scrubv1.HostRecord, 0, len(m.hostKeys))
+	for _, keys := range m.hostKeys {
+		newest := m.hosts[keys[0]]
+		for _, key := range keys[1:] {
+			if m.hosts[key].GetAttached() >= newest.GetAttached() {
+				newest = m.hosts[key]
+			}
 		}
+		hosts = append(hosts, newest)
 	}
-	return slices.Collect(maps.Values(newest))
+	return hosts
 }
 
 // Fleet returns the attached hosts with their schemas, in no order. Equal schemas are one pointer.
