@@ -27,30 +27,30 @@ type control struct {
 }
 
 func (c control) CreateQuery(ctx context.Context, request *scrubv1.CreateQueryRequest) (*scrubv1.CreateQueryResponse, error) {
-	q, err := c.create(ctx, request.GetSql())
+	q, err := c.create(ctx, request.GetSql(), request.GetParameters())
 	if err != nil {
 		return nil, err
 	}
 	return &scrubv1.CreateQueryResponse{Query: describe(q)}, nil
 }
 
-func (s *Server) create(ctx context.Context, text string) (*scrubv1.QueryRecord, error) {
+func (s *Server) create(ctx context.Context, text string, args sql.Arguments) (*scrubv1.QueryRecord, error) {
 	// Once begun this is seen through, so that a caller who leaves cannot strand half a query.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
-	plan, err := s.admit(text)
+	plan, err := s.admit(text, args)
 	if err != nil {
 		// The cause may be a host or a collector that registered a moment ago, elsewhere.
 		if err := s.mirror.Sync(ctx); err != nil {
 			return nil, rpcError(err)
 		}
-		if plan, err = s.admit(text); err != nil {
+		if plan, err = s.admit(text, args); err != nil {
 			return nil, err
 		}
 	}
 	start := time.Now()
 	q := &scrubv1.QueryRecord{
-		Id: strings.ToLower(rand.Text()[:10]), Sql: text, Plan: plan, State: scrubv1.QueryState_QUERY_STATE_RUNNING,
+		Id: strings.ToLower(rand.Text()[:10]), Sql: text, Parameters: args, Plan: plan, State: scrubv1.QueryState_QUERY_STATE_RUNNING,
 		Start: start.UnixNano(), Deadline: start.Add(plan.GetLifetime().AsDuration()).UnixNano(), Retention: int64(s.cfg.Retention),
 	}
 	assign.Draw(q, s.mirror.Hosts(), mathrand.Shuffle)
@@ -75,12 +75,12 @@ func (s *Server) create(ctx context.Context, text string) (*scrubv1.QueryRecord,
 }
 
 // admit compiles a query, and checks that it could run.
-func (s *Server) admit(text string) (*scrubv1.Plan, error) {
+func (s *Server) admit(text string, args sql.Arguments) (*scrubv1.Plan, error) {
 	work := s.mirror.Work()
 	if work.Stale != nil {
 		return nil, rpcError(work.Stale)
 	}
-	plan, err := s.compile(text)
+	plan, err := s.compile(text, args)
 	if err != nil {
 		return nil, err
 	}
@@ -99,19 +99,12 @@ func (s *Server) admit(text string) (*scrubv1.Plan, error) {
 	return plan, nil
 }
 
-func (s *Server) compile(text string) (*scrubv1.Plan, error) {
-	plan, err := sql.Compile(text, s.mirror.Fleet(), sql.Limits{TextBytes: s.cfg.MaxSQLBytes, Depth: s.cfg.MaxDepth, MaxLifetime: s.cfg.MaxLifetime})
-	if err == nil {
-		return plan, nil
+func (s *Server) compile(text string, args sql.Arguments) (*scrubv1.Plan, error) {
+	plan, err := sql.CompileWith(text, args, s.mirror.Fleet(), s.sqlLimits())
+	if err != nil {
+		return nil, sqlRefusal(err)
 	}
-	refusal := status.New(codes.InvalidArgument, err.Error())
-	if fault, ok := errors.AsType[*sql.Error](err); ok {
-		detail := &scrubv1.SqlError{Message: fault.Message, Line: uint32(fault.Line), Column: uint32(fault.Column), Suggestion: fault.Hint}
-		if detailed, err := refusal.WithDetails(detail); err == nil {
-			refusal = detailed
-		}
-	}
-	return nil, refusal.Err()
+	return plan, nil
 }
 
 // abandon cancels a query that nobody will read. If that fails, the query runs to its deadline.
@@ -182,7 +175,7 @@ func (s *Server) showWrite(ctx context.Context, revision int64) {
 func describe(q *scrubv1.QueryRecord) *scrubv1.Query {
 	plan := q.GetPlan()
 	query := &scrubv1.Query{
-		Id: q.GetId(), Sql: q.GetSql(), State: q.GetState(), Shape: scrubv1.ResultShape_RESULT_SHAPE_TOTAL,
+		Id: q.GetId(), Sql: q.GetSql(), Parameters: q.GetParameters(), State: q.GetState(), Shape: scrubv1.ResultShape_RESULT_SHAPE_TOTAL,
 		Window: plan.GetWindow(), Start: timestamp(q.GetStart()), Deadline: timestamppb.New(q.End()),
 		TimeLeft: timeLeft(q), Aggregated: plan.GetGrouping() != nil, Sampling: plan.GetSampling(),
 	}
@@ -198,6 +191,7 @@ func describe(q *scrubv1.QueryRecord) *scrubv1.Query {
 		if !output.GetHidden() {
 			query.Columns = append(query.Columns, &scrubv1.ResultColumn{
 				Name: output.GetName(), Kind: output.GetExpr().GetKind(), RelativeError: engine.RelativeError(plan, i),
+				Key: plan.GetGrouping() != nil && isGroupKey(output.GetExpr(), len(plan.GetGrouping().GetKeys())),
 			})
 		}
 	}

@@ -22,7 +22,7 @@ const (
 )
 
 func (c control) RunQuery(request *scrubv1.RunQueryRequest, stream scrubv1.ControlService_RunQueryServer) error {
-	q, err := c.create(stream.Context(), request.GetSql())
+	q, err := c.create(stream.Context(), request.GetSql(), request.GetParameters())
 	if err != nil {
 		return err
 	}

@@ -31,6 +31,18 @@ var policy = map[string]Role{
 	"/scrub.v1.ControlService/ListStreams":    Query,
 	"/scrub.v1.ControlService/TailEvents":     Query,
 
+	"/scrub.v1.ControlService/CheckQuery":       Query,
+	"/scrub.v1.ControlService/SaveQuery":        Query,
+	"/scrub.v1.ControlService/ListSavedQueries": Query,
+	"/scrub.v1.ControlService/DeleteSavedQuery": Query,
+	"/scrub.v1.ControlService/RunSavedQuery":    Query,
+	"/scrub.v1.ControlService/GetSession":       Query,
+
+	// The console's files hold no data, and its bridge only makes the RPCs above, as the caller.
+	"GET /{$}":           Anyone,
+	"GET /assets/":       Anyone,
+	"POST /api/{method}": Anyone,
+
 	"GET /healthz": Anyone,
 	"GET /readyz":  Anyone,
 	"GET /metrics": Known,

@@ -61,7 +61,7 @@ func (c *checker) check(n *node) *expr {
 	case arrayNode:
 		return c.array(n, schema.Null)
 	case parameterNode:
-		return c.reject(n.span, "parameters are not supported yet", "write the value in its place")
+		return c.parameterValue(n)
 	}
 	return c.reject(n.span, "* stands only in the SELECT list and in count(*)", "")
 }

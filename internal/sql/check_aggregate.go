@@ -32,11 +32,11 @@ func (c *checker) aggregate(n *node) *expr {
 	case function == "percentile" && len(n.args) != 2:
 		return c.reject(n.span, "percentile takes a value and a rank", percentileHint)
 	case function == "percentile":
-		a.parameter = c.rank(c.check(n.args[1]))
+		a.parameter = c.rank(c.constant(n.args[1], schema.Float))
 	case function == "topk" && len(n.args) != 2:
 		return c.reject(n.span, "topk takes a value and how many to keep", "write topk(x, 10)")
 	case function == "topk":
-		a.parameter = c.topCount(c.check(n.args[1]))
+		a.parameter = c.topCount(c.constant(n.args[1], schema.Int))
 	case function == "count" && len(n.args) != 1:
 		return c.reject(n.span, "count takes one argument", "count(*) counts events")
 	case len(n.args) != 1:

@@ -38,6 +38,8 @@ func (c *checker) coerce(e *expr, kind schema.Kind) *expr {
 	switch {
 	case e.kind == kind || !isScalar(kind):
 		return e
+	case e.untyped && e.parameter != nil:
+		return c.intern(&expr{span: e.span, op: opLiteral, kind: kind, value: c.convert(e.span, e.parameter.as(kind), kind)})
 	case e.op == opLiteral:
 		return c.intern(&expr{span: e.span, op: opLiteral, kind: kind, value: c.convert(e.span, e.value, kind)})
 	}
@@ -141,6 +143,9 @@ func (c *checker) comparable(exprs ...*expr) []*expr {
 	if odd != nil {
 		c.fail(odd.span, fmt.Sprintf("cannot compare %s with %s: %s and %s",
 			schema.KindName(lead.kind), schema.KindName(odd.kind), c.describe(lead), c.describe(odd)), c.compareHint(lead, odd))
+	}
+	if lead == nil {
+		c.refuseGuess(exprs)
 	}
 	if lead == nil || odd != nil {
 		return exprs

@@ -50,6 +50,8 @@ type expr struct {
 	shapes []shape
 	// untyped marks text in quotes, which takes the kind that its context needs.
 	untyped bool
+	// parameter is set if that text is a parameter's value.
+	parameter *parameter
 
 	// id is the same for expressions that compute the same thing in the same way.
 	id int

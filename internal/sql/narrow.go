@@ -148,7 +148,7 @@ func (ch *chooser) outline(c *checker, n *node) *expr {
 		return c.logic(n.span, n.name.text, args)
 	}
 	var e *expr
-	if c.succeeds(func() { e = c.condition(c.perEvent(n, "WHERE"), "WHERE") }) {
+	if !n.isOpen() && c.succeeds(func() { e = c.condition(c.perEvent(n, "WHERE"), "WHERE") }) {
 		ch.terms = append(ch.terms, e)
 		return e
 	}

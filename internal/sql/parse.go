@@ -14,6 +14,8 @@ type parser struct {
 	pos      int
 	depth    int
 	maxDepth int
+	// parameters are in the order of their first use.
+	parameters []*parameter
 }
 
 // reserved words are never a name unless quoted or after a dot.

@@ -34,7 +34,7 @@ func (p *parser) prefix() *node {
 		n.span = p.since(t.span)
 		return n
 	case p.accept(":"):
-		return p.node(parameterNode, t.span, p.name("a parameter's name"))
+		return p.parameterUse(t.span)
 	case p.accept("CASE"):
 		return p.caseExpr(own)
 	case p.accept("ARRAY", "["):

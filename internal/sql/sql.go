@@ -48,8 +48,11 @@ func CheckSyntax(text string, limits Limits) error {
 // Compile checks a query against the hosts' schemas and plans it. It does least work when hosts of
 // one build share their schemas. Any error is an *Error.
 func Compile(text string, fleet []schema.Host, limits Limits) (*scrubv1.Plan, error) {
-	r, limits := &report{text: text}, limits.WithDefaults()
-	q := newParser(r, limits).query()
+	return CompileWith(text, nil, fleet, limits)
+}
+
+// planQuery checks and plans a query that has been parsed.
+func planQuery(r *report, q *query, fleet []schema.Host, limits Limits) (*scrubv1.Plan, error) {
 	if r.failed() {
 		return nil, r.err
 	}

@@ -107,6 +107,8 @@ type node struct {
 	all      bool  // of a quantifiedNode
 	distinct bool  // of a callNode
 	filter   *node // of a callNode
+
+	parameter *parameter // of a parameterNode
 }
 
 // isOperator reports whether n applies the operator op.

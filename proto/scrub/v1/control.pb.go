@@ -199,7 +199,9 @@ type RunQueryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Sql   string                 `protobuf:"bytes,1,opt,name=sql,proto3" json:"sql,omitempty"`
 	// Acts as if the text began with EXPLAIN.
-	Explain       bool `protobuf:"varint,30,opt,name=explain,proto3" json:"explain,omitempty"`
+	Explain bool `protobuf:"varint,30,opt,name=explain,proto3" json:"explain,omitempty"`
+	// As in CreateQueryRequest.
+	Parameters    map[string]*Value `protobuf:"bytes,60,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -248,6 +250,13 @@ func (x *RunQueryRequest) GetExplain() bool {
 	return false
 }
 
+func (x *RunQueryRequest) GetParameters() map[string]*Value {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
+}
+
 type RunQueryResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Update        *Update                `protobuf:"bytes,1,opt,name=update,proto3" json:"update,omitempty"`
@@ -293,8 +302,10 @@ func (x *RunQueryResponse) GetUpdate() *Update {
 }
 
 type CreateQueryRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Sql           string                 `protobuf:"bytes,1,opt,name=sql,proto3" json:"sql,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Sql   string                 `protobuf:"bytes,1,opt,name=sql,proto3" json:"sql,omitempty"`
+	// A value for each :parameter, by name without the colon. Text takes the type that its place needs.
+	Parameters    map[string]*Value `protobuf:"bytes,60,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -334,6 +345,13 @@ func (x *CreateQueryRequest) GetSql() string {
 		return x.Sql
 	}
 	return ""
+}
+
+func (x *CreateQueryRequest) GetParameters() map[string]*Value {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
 }
 
 type CreateQueryResponse struct {
@@ -1116,6 +1134,618 @@ func (*RunTraceResponse_Progress) isRunTraceResponse_Event() {}
 
 func (*RunTraceResponse_End) isRunTraceResponse_Event() {}
 
+type CheckQueryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Sql   string                 `protobuf:"bytes,1,opt,name=sql,proto3" json:"sql,omitempty"`
+	// As in CreateQueryRequest, but any may be left out.
+	Parameters    map[string]*Value `protobuf:"bytes,2,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckQueryRequest) Reset() {
+	*x = CheckQueryRequest{}
+	mi := &file_scrub_v1_control_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckQueryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckQueryRequest) ProtoMessage() {}
+
+func (x *CheckQueryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckQueryRequest.ProtoReflect.Descriptor instead.
+func (*CheckQueryRequest) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *CheckQueryRequest) GetSql() string {
+	if x != nil {
+		return x.Sql
+	}
+	return ""
+}
+
+func (x *CheckQueryRequest) GetParameters() map[string]*Value {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
+}
+
+type CheckQueryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unset if the query is sound.
+	Error *SqlError `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	// In the order of their first use. Beside an error, the list and its kinds may fall short.
+	Parameters    []*Parameter `protobuf:"bytes,2,rep,name=parameters,proto3" json:"parameters,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckQueryResponse) Reset() {
+	*x = CheckQueryResponse{}
+	mi := &file_scrub_v1_control_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckQueryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckQueryResponse) ProtoMessage() {}
+
+func (x *CheckQueryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckQueryResponse.ProtoReflect.Descriptor instead.
+func (*CheckQueryResponse) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *CheckQueryResponse) GetError() *SqlError {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *CheckQueryResponse) GetParameters() []*Parameter {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
+}
+
+type SaveQueryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Up to 64 letters, digits, dots, dashes and underscores. Case is ignored.
+	Name        string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Sql         string `protobuf:"bytes,2,opt,name=sql,proto3" json:"sql,omitempty"`
+	Description string `protobuf:"bytes,3,opt,name=description,proto3" json:"description,omitempty"`
+	// Without this, a name that is taken is AlreadyExists.
+	Replace bool `protobuf:"varint,4,opt,name=replace,proto3" json:"replace,omitempty"`
+	// Check only the syntax, as for a service that is not running now.
+	Unchecked     bool `protobuf:"varint,5,opt,name=unchecked,proto3" json:"unchecked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SaveQueryRequest) Reset() {
+	*x = SaveQueryRequest{}
+	mi := &file_scrub_v1_control_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SaveQueryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SaveQueryRequest) ProtoMessage() {}
+
+func (x *SaveQueryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SaveQueryRequest.ProtoReflect.Descriptor instead.
+func (*SaveQueryRequest) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *SaveQueryRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SaveQueryRequest) GetSql() string {
+	if x != nil {
+		return x.Sql
+	}
+	return ""
+}
+
+func (x *SaveQueryRequest) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *SaveQueryRequest) GetReplace() bool {
+	if x != nil {
+		return x.Replace
+	}
+	return false
+}
+
+func (x *SaveQueryRequest) GetUnchecked() bool {
+	if x != nil {
+		return x.Unchecked
+	}
+	return false
+}
+
+type SaveQueryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Query *SavedQuery            `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+	// What had the name before, if anything did.
+	Replaced      *SavedQuery `protobuf:"bytes,2,opt,name=replaced,proto3" json:"replaced,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SaveQueryResponse) Reset() {
+	*x = SaveQueryResponse{}
+	mi := &file_scrub_v1_control_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SaveQueryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SaveQueryResponse) ProtoMessage() {}
+
+func (x *SaveQueryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SaveQueryResponse.ProtoReflect.Descriptor instead.
+func (*SaveQueryResponse) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *SaveQueryResponse) GetQuery() *SavedQuery {
+	if x != nil {
+		return x.Query
+	}
+	return nil
+}
+
+func (x *SaveQueryResponse) GetReplaced() *SavedQuery {
+	if x != nil {
+		return x.Replaced
+	}
+	return nil
+}
+
+type ListSavedQueriesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListSavedQueriesRequest) Reset() {
+	*x = ListSavedQueriesRequest{}
+	mi := &file_scrub_v1_control_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListSavedQueriesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListSavedQueriesRequest) ProtoMessage() {}
+
+func (x *ListSavedQueriesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListSavedQueriesRequest.ProtoReflect.Descriptor instead.
+func (*ListSavedQueriesRequest) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{22}
+}
+
+type ListSavedQueriesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By name.
+	Queries       []*SavedQuery `protobuf:"bytes,1,rep,name=queries,proto3" json:"queries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListSavedQueriesResponse) Reset() {
+	*x = ListSavedQueriesResponse{}
+	mi := &file_scrub_v1_control_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListSavedQueriesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListSavedQueriesResponse) ProtoMessage() {}
+
+func (x *ListSavedQueriesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListSavedQueriesResponse.ProtoReflect.Descriptor instead.
+func (*ListSavedQueriesResponse) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *ListSavedQueriesResponse) GetQueries() []*SavedQuery {
+	if x != nil {
+		return x.Queries
+	}
+	return nil
+}
+
+type DeleteSavedQueryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteSavedQueryRequest) Reset() {
+	*x = DeleteSavedQueryRequest{}
+	mi := &file_scrub_v1_control_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteSavedQueryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteSavedQueryRequest) ProtoMessage() {}
+
+func (x *DeleteSavedQueryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteSavedQueryRequest.ProtoReflect.Descriptor instead.
+func (*DeleteSavedQueryRequest) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *DeleteSavedQueryRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type DeleteSavedQueryResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Query         *SavedQuery            `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteSavedQueryResponse) Reset() {
+	*x = DeleteSavedQueryResponse{}
+	mi := &file_scrub_v1_control_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteSavedQueryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteSavedQueryResponse) ProtoMessage() {}
+
+func (x *DeleteSavedQueryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteSavedQueryResponse.ProtoReflect.Descriptor instead.
+func (*DeleteSavedQueryResponse) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *DeleteSavedQueryResponse) GetQuery() *SavedQuery {
+	if x != nil {
+		return x.Query
+	}
+	return nil
+}
+
+type RunSavedQueryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// As in CreateQueryRequest.
+	Parameters    map[string]*Value `protobuf:"bytes,2,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunSavedQueryRequest) Reset() {
+	*x = RunSavedQueryRequest{}
+	mi := &file_scrub_v1_control_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunSavedQueryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunSavedQueryRequest) ProtoMessage() {}
+
+func (x *RunSavedQueryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunSavedQueryRequest.ProtoReflect.Descriptor instead.
+func (*RunSavedQueryRequest) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *RunSavedQueryRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RunSavedQueryRequest) GetParameters() map[string]*Value {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
+}
+
+type RunSavedQueryResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Query         *Query                 `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunSavedQueryResponse) Reset() {
+	*x = RunSavedQueryResponse{}
+	mi := &file_scrub_v1_control_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunSavedQueryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunSavedQueryResponse) ProtoMessage() {}
+
+func (x *RunSavedQueryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunSavedQueryResponse.ProtoReflect.Descriptor instead.
+func (*RunSavedQueryResponse) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *RunSavedQueryResponse) GetQuery() *Query {
+	if x != nil {
+		return x.Query
+	}
+	return nil
+}
+
+type GetSessionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSessionRequest) Reset() {
+	*x = GetSessionRequest{}
+	mi := &file_scrub_v1_control_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSessionRequest) ProtoMessage() {}
+
+func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSessionRequest.ProtoReflect.Descriptor instead.
+func (*GetSessionRequest) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{28}
+}
+
+type GetSessionResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The caller's. Empty on a server that anyone may use.
+	Name  string   `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Roles []string `protobuf:"bytes,2,rep,name=roles,proto3" json:"roles,omitempty"`
+	// The columns that every stream has.
+	CommonColumns []*Field `protobuf:"bytes,3,rep,name=common_columns,json=commonColumns,proto3" json:"common_columns,omitempty"`
+	// Functions and aggregates, sorted.
+	Functions     []string `protobuf:"bytes,4,rep,name=functions,proto3" json:"functions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSessionResponse) Reset() {
+	*x = GetSessionResponse{}
+	mi := &file_scrub_v1_control_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSessionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSessionResponse) ProtoMessage() {}
+
+func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSessionResponse.ProtoReflect.Descriptor instead.
+func (*GetSessionResponse) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *GetSessionResponse) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *GetSessionResponse) GetRoles() []string {
+	if x != nil {
+		return x.Roles
+	}
+	return nil
+}
+
+func (x *GetSessionResponse) GetCommonColumns() []*Field {
+	if x != nil {
+		return x.CommonColumns
+	}
+	return nil
+}
+
+func (x *GetSessionResponse) GetFunctions() []string {
+	if x != nil {
+		return x.Functions
+	}
+	return nil
+}
+
 type ListHostsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// If set, only the hosts of this service.
@@ -1126,7 +1756,7 @@ type ListHostsRequest struct {
 
 func (x *ListHostsRequest) Reset() {
 	*x = ListHostsRequest{}
-	mi := &file_scrub_v1_control_proto_msgTypes[18]
+	mi := &file_scrub_v1_control_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1138,7 +1768,7 @@ func (x *ListHostsRequest) String() string {
 func (*ListHostsRequest) ProtoMessage() {}
 
 func (x *ListHostsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[18]
+	mi := &file_scrub_v1_control_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1151,7 +1781,7 @@ func (x *ListHostsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHostsRequest.ProtoReflect.Descriptor instead.
 func (*ListHostsRequest) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{18}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListHostsRequest) GetService() string {
@@ -1171,7 +1801,7 @@ type ListHostsResponse struct {
 
 func (x *ListHostsResponse) Reset() {
 	*x = ListHostsResponse{}
-	mi := &file_scrub_v1_control_proto_msgTypes[19]
+	mi := &file_scrub_v1_control_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1183,7 +1813,7 @@ func (x *ListHostsResponse) String() string {
 func (*ListHostsResponse) ProtoMessage() {}
 
 func (x *ListHostsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[19]
+	mi := &file_scrub_v1_control_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1196,7 +1826,7 @@ func (x *ListHostsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHostsResponse.ProtoReflect.Descriptor instead.
 func (*ListHostsResponse) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{19}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListHostsResponse) GetHosts() []*AttachedHost {
@@ -1214,7 +1844,7 @@ type ListCollectorsRequest struct {
 
 func (x *ListCollectorsRequest) Reset() {
 	*x = ListCollectorsRequest{}
-	mi := &file_scrub_v1_control_proto_msgTypes[20]
+	mi := &file_scrub_v1_control_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1226,7 +1856,7 @@ func (x *ListCollectorsRequest) String() string {
 func (*ListCollectorsRequest) ProtoMessage() {}
 
 func (x *ListCollectorsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[20]
+	mi := &file_scrub_v1_control_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1239,7 +1869,7 @@ func (x *ListCollectorsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCollectorsRequest.ProtoReflect.Descriptor instead.
 func (*ListCollectorsRequest) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{20}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{32}
 }
 
 type ListCollectorsResponse struct {
@@ -1251,7 +1881,7 @@ type ListCollectorsResponse struct {
 
 func (x *ListCollectorsResponse) Reset() {
 	*x = ListCollectorsResponse{}
-	mi := &file_scrub_v1_control_proto_msgTypes[21]
+	mi := &file_scrub_v1_control_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1263,7 +1893,7 @@ func (x *ListCollectorsResponse) String() string {
 func (*ListCollectorsResponse) ProtoMessage() {}
 
 func (x *ListCollectorsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[21]
+	mi := &file_scrub_v1_control_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1276,7 +1906,7 @@ func (x *ListCollectorsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCollectorsResponse.ProtoReflect.Descriptor instead.
 func (*ListCollectorsResponse) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{21}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListCollectorsResponse) GetCollectors() []*Collector {
@@ -1296,7 +1926,7 @@ type ListStreamsRequest struct {
 
 func (x *ListStreamsRequest) Reset() {
 	*x = ListStreamsRequest{}
-	mi := &file_scrub_v1_control_proto_msgTypes[22]
+	mi := &file_scrub_v1_control_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1308,7 +1938,7 @@ func (x *ListStreamsRequest) String() string {
 func (*ListStreamsRequest) ProtoMessage() {}
 
 func (x *ListStreamsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[22]
+	mi := &file_scrub_v1_control_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1321,7 +1951,7 @@ func (x *ListStreamsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStreamsRequest.ProtoReflect.Descriptor instead.
 func (*ListStreamsRequest) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{22}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListStreamsRequest) GetName() string {
@@ -1341,7 +1971,7 @@ type ListStreamsResponse struct {
 
 func (x *ListStreamsResponse) Reset() {
 	*x = ListStreamsResponse{}
-	mi := &file_scrub_v1_control_proto_msgTypes[23]
+	mi := &file_scrub_v1_control_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1353,7 +1983,7 @@ func (x *ListStreamsResponse) String() string {
 func (*ListStreamsResponse) ProtoMessage() {}
 
 func (x *ListStreamsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[23]
+	mi := &file_scrub_v1_control_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1366,7 +1996,7 @@ func (x *ListStreamsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStreamsResponse.ProtoReflect.Descriptor instead.
 func (*ListStreamsResponse) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{23}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListStreamsResponse) GetStreams() []*FleetStream {
@@ -1403,14 +2033,16 @@ type Query struct {
 	// The key of INTO. Unless the rows are aggregated or sorted, they go only there, and to no Result.
 	Into string `protobuf:"bytes,20,opt,name=into,proto3" json:"into,omitempty"`
 	// Whether the query records whole calls.
-	Capture       bool `protobuf:"varint,21,opt,name=capture,proto3" json:"capture,omitempty"`
+	Capture bool `protobuf:"varint,21,opt,name=capture,proto3" json:"capture,omitempty"`
+	// The values of its :parameters.
+	Parameters    map[string]*Value `protobuf:"bytes,60,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_scrub_v1_control_proto_msgTypes[24]
+	mi := &file_scrub_v1_control_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1422,7 +2054,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[24]
+	mi := &file_scrub_v1_control_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1435,7 +2067,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{24}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Query) GetId() string {
@@ -1543,6 +2175,13 @@ func (x *Query) GetCapture() bool {
 	return false
 }
 
+func (x *Query) GetParameters() map[string]*Value {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
+}
+
 // ResultColumn is one selected column.
 type ResultColumn struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1550,13 +2189,15 @@ type ResultColumn struct {
 	Kind  Kind                   `protobuf:"varint,2,opt,name=kind,proto3,enum=scrub.v1.Kind" json:"kind,omitempty"`
 	// 0.01 for a column that is computed from a percentile. Otherwise zero.
 	RelativeError float64 `protobuf:"fixed64,3,opt,name=relative_error,json=relativeError,proto3" json:"relative_error,omitempty"`
+	// The column tells groups apart: it comes from GROUP BY, and from no aggregate.
+	Key           bool `protobuf:"varint,60,opt,name=key,proto3" json:"key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ResultColumn) Reset() {
 	*x = ResultColumn{}
-	mi := &file_scrub_v1_control_proto_msgTypes[25]
+	mi := &file_scrub_v1_control_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1568,7 +2209,7 @@ func (x *ResultColumn) String() string {
 func (*ResultColumn) ProtoMessage() {}
 
 func (x *ResultColumn) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[25]
+	mi := &file_scrub_v1_control_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1581,7 +2222,7 @@ func (x *ResultColumn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResultColumn.ProtoReflect.Descriptor instead.
 func (*ResultColumn) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{25}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ResultColumn) GetName() string {
@@ -1605,6 +2246,13 @@ func (x *ResultColumn) GetRelativeError() float64 {
 	return 0
 }
 
+func (x *ResultColumn) GetKey() bool {
+	if x != nil {
+		return x.Key
+	}
+	return false
+}
+
 // Update is one step of following a query. The first is the Query, and the last is the End.
 type Update struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1625,7 +2273,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_scrub_v1_control_proto_msgTypes[26]
+	mi := &file_scrub_v1_control_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1637,7 +2285,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[26]
+	mi := &file_scrub_v1_control_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1650,7 +2298,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{26}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Update) GetEvent() isUpdate_Event {
@@ -1766,7 +2414,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_scrub_v1_control_proto_msgTypes[27]
+	mi := &file_scrub_v1_control_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1778,7 +2426,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[27]
+	mi := &file_scrub_v1_control_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1791,7 +2439,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{27}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Result) GetKind() ResultKind {
@@ -1855,7 +2503,7 @@ type Completeness struct {
 
 func (x *Completeness) Reset() {
 	*x = Completeness{}
-	mi := &file_scrub_v1_control_proto_msgTypes[28]
+	mi := &file_scrub_v1_control_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1867,7 +2515,7 @@ func (x *Completeness) String() string {
 func (*Completeness) ProtoMessage() {}
 
 func (x *Completeness) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[28]
+	mi := &file_scrub_v1_control_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1880,7 +2528,7 @@ func (x *Completeness) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Completeness.ProtoReflect.Descriptor instead.
 func (*Completeness) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{28}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Completeness) GetComplete() bool {
@@ -1937,7 +2585,7 @@ type MissingHost struct {
 
 func (x *MissingHost) Reset() {
 	*x = MissingHost{}
-	mi := &file_scrub_v1_control_proto_msgTypes[29]
+	mi := &file_scrub_v1_control_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1949,7 +2597,7 @@ func (x *MissingHost) String() string {
 func (*MissingHost) ProtoMessage() {}
 
 func (x *MissingHost) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[29]
+	mi := &file_scrub_v1_control_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1962,7 +2610,7 @@ func (x *MissingHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MissingHost.ProtoReflect.Descriptor instead.
 func (*MissingHost) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{29}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *MissingHost) GetService() string {
@@ -2018,7 +2666,7 @@ type EventCounts struct {
 
 func (x *EventCounts) Reset() {
 	*x = EventCounts{}
-	mi := &file_scrub_v1_control_proto_msgTypes[30]
+	mi := &file_scrub_v1_control_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2030,7 +2678,7 @@ func (x *EventCounts) String() string {
 func (*EventCounts) ProtoMessage() {}
 
 func (x *EventCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[30]
+	mi := &file_scrub_v1_control_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2043,7 +2691,7 @@ func (x *EventCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventCounts.ProtoReflect.Descriptor instead.
 func (*EventCounts) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{30}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *EventCounts) GetSeen() uint64 {
@@ -2143,7 +2791,7 @@ type SideCounts struct {
 
 func (x *SideCounts) Reset() {
 	*x = SideCounts{}
-	mi := &file_scrub_v1_control_proto_msgTypes[31]
+	mi := &file_scrub_v1_control_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2155,7 +2803,7 @@ func (x *SideCounts) String() string {
 func (*SideCounts) ProtoMessage() {}
 
 func (x *SideCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[31]
+	mi := &file_scrub_v1_control_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2168,7 +2816,7 @@ func (x *SideCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SideCounts.ProtoReflect.Descriptor instead.
 func (*SideCounts) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{31}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *SideCounts) GetName() string {
@@ -2234,7 +2882,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_scrub_v1_control_proto_msgTypes[32]
+	mi := &file_scrub_v1_control_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2246,7 +2894,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[32]
+	mi := &file_scrub_v1_control_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2259,7 +2907,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{32}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Progress) GetHosts() uint32 {
@@ -2323,7 +2971,7 @@ type Trimmed struct {
 
 func (x *Trimmed) Reset() {
 	*x = Trimmed{}
-	mi := &file_scrub_v1_control_proto_msgTypes[33]
+	mi := &file_scrub_v1_control_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2335,7 +2983,7 @@ func (x *Trimmed) String() string {
 func (*Trimmed) ProtoMessage() {}
 
 func (x *Trimmed) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[33]
+	mi := &file_scrub_v1_control_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2348,7 +2996,7 @@ func (x *Trimmed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trimmed.ProtoReflect.Descriptor instead.
 func (*Trimmed) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{33}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Trimmed) GetResults() uint64 {
@@ -2372,7 +3020,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_scrub_v1_control_proto_msgTypes[34]
+	mi := &file_scrub_v1_control_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2384,7 +3032,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[34]
+	mi := &file_scrub_v1_control_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2397,7 +3045,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{34}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *End) GetState() QueryState {
@@ -2437,7 +3085,7 @@ type Diagnosis struct {
 
 func (x *Diagnosis) Reset() {
 	*x = Diagnosis{}
-	mi := &file_scrub_v1_control_proto_msgTypes[35]
+	mi := &file_scrub_v1_control_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2449,7 +3097,7 @@ func (x *Diagnosis) String() string {
 func (*Diagnosis) ProtoMessage() {}
 
 func (x *Diagnosis) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[35]
+	mi := &file_scrub_v1_control_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2462,7 +3110,7 @@ func (x *Diagnosis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnosis.ProtoReflect.Descriptor instead.
 func (*Diagnosis) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{35}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Diagnosis) GetQuery() *Query {
@@ -2513,7 +3161,7 @@ type FunnelStep struct {
 
 func (x *FunnelStep) Reset() {
 	*x = FunnelStep{}
-	mi := &file_scrub_v1_control_proto_msgTypes[36]
+	mi := &file_scrub_v1_control_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2525,7 +3173,7 @@ func (x *FunnelStep) String() string {
 func (*FunnelStep) ProtoMessage() {}
 
 func (x *FunnelStep) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[36]
+	mi := &file_scrub_v1_control_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2538,7 +3186,7 @@ func (x *FunnelStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FunnelStep.ProtoReflect.Descriptor instead.
 func (*FunnelStep) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{36}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *FunnelStep) GetName() string {
@@ -2593,7 +3241,7 @@ type Timeline struct {
 
 func (x *Timeline) Reset() {
 	*x = Timeline{}
-	mi := &file_scrub_v1_control_proto_msgTypes[37]
+	mi := &file_scrub_v1_control_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2605,7 +3253,7 @@ func (x *Timeline) String() string {
 func (*Timeline) ProtoMessage() {}
 
 func (x *Timeline) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[37]
+	mi := &file_scrub_v1_control_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2618,7 +3266,7 @@ func (x *Timeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timeline.ProtoReflect.Descriptor instead.
 func (*Timeline) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{37}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Timeline) GetRequestId() string {
@@ -2684,7 +3332,7 @@ type TimelineEvent struct {
 
 func (x *TimelineEvent) Reset() {
 	*x = TimelineEvent{}
-	mi := &file_scrub_v1_control_proto_msgTypes[38]
+	mi := &file_scrub_v1_control_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2696,7 +3344,7 @@ func (x *TimelineEvent) String() string {
 func (*TimelineEvent) ProtoMessage() {}
 
 func (x *TimelineEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[38]
+	mi := &file_scrub_v1_control_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2709,7 +3357,7 @@ func (x *TimelineEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TimelineEvent.ProtoReflect.Descriptor instead.
 func (*TimelineEvent) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{38}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *TimelineEvent) GetStream() string {
@@ -2795,16 +3443,19 @@ type SqlError struct {
 	// Without the excerpt and the caret.
 	Message string `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
 	// From 1. Zero if the error has no one place.
-	Line          uint32 `protobuf:"varint,2,opt,name=line,proto3" json:"line,omitempty"`
-	Column        uint32 `protobuf:"varint,3,opt,name=column,proto3" json:"column,omitempty"`
-	Suggestion    string `protobuf:"bytes,4,opt,name=suggestion,proto3" json:"suggestion,omitempty"`
+	Line       uint32 `protobuf:"varint,2,opt,name=line,proto3" json:"line,omitempty"`
+	Column     uint32 `protobuf:"varint,3,opt,name=column,proto3" json:"column,omitempty"`
+	Suggestion string `protobuf:"bytes,4,opt,name=suggestion,proto3" json:"suggestion,omitempty"`
+	// The same place in bytes, from 0. The length is zero where something is missing.
+	Offset        uint32 `protobuf:"varint,60,opt,name=offset,proto3" json:"offset,omitempty"`
+	Length        uint32 `protobuf:"varint,61,opt,name=length,proto3" json:"length,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SqlError) Reset() {
 	*x = SqlError{}
-	mi := &file_scrub_v1_control_proto_msgTypes[39]
+	mi := &file_scrub_v1_control_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2816,7 +3467,7 @@ func (x *SqlError) String() string {
 func (*SqlError) ProtoMessage() {}
 
 func (x *SqlError) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[39]
+	mi := &file_scrub_v1_control_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2829,7 +3480,7 @@ func (x *SqlError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SqlError.ProtoReflect.Descriptor instead.
 func (*SqlError) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{39}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *SqlError) GetMessage() string {
@@ -2860,6 +3511,20 @@ func (x *SqlError) GetSuggestion() string {
 	return ""
 }
 
+func (x *SqlError) GetOffset() uint32 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *SqlError) GetLength() uint32 {
+	if x != nil {
+		return x.Length
+	}
+	return 0
+}
+
 // AttachedHost is a host that holds a stream to a control plane.
 type AttachedHost struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2873,7 +3538,7 @@ type AttachedHost struct {
 
 func (x *AttachedHost) Reset() {
 	*x = AttachedHost{}
-	mi := &file_scrub_v1_control_proto_msgTypes[40]
+	mi := &file_scrub_v1_control_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2885,7 +3550,7 @@ func (x *AttachedHost) String() string {
 func (*AttachedHost) ProtoMessage() {}
 
 func (x *AttachedHost) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[40]
+	mi := &file_scrub_v1_control_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2898,7 +3563,7 @@ func (x *AttachedHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachedHost.ProtoReflect.Descriptor instead.
 func (*AttachedHost) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{40}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *AttachedHost) GetInfo() *HostInfo {
@@ -2939,7 +3604,7 @@ type Collector struct {
 
 func (x *Collector) Reset() {
 	*x = Collector{}
-	mi := &file_scrub_v1_control_proto_msgTypes[41]
+	mi := &file_scrub_v1_control_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2951,7 +3616,7 @@ func (x *Collector) String() string {
 func (*Collector) ProtoMessage() {}
 
 func (x *Collector) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[41]
+	mi := &file_scrub_v1_control_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2964,7 +3629,7 @@ func (x *Collector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collector.ProtoReflect.Descriptor instead.
 func (*Collector) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{41}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *Collector) GetId() string {
@@ -3015,7 +3680,7 @@ type FleetStream struct {
 
 func (x *FleetStream) Reset() {
 	*x = FleetStream{}
-	mi := &file_scrub_v1_control_proto_msgTypes[42]
+	mi := &file_scrub_v1_control_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3027,7 +3692,7 @@ func (x *FleetStream) String() string {
 func (*FleetStream) ProtoMessage() {}
 
 func (x *FleetStream) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[42]
+	mi := &file_scrub_v1_control_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3040,7 +3705,7 @@ func (x *FleetStream) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FleetStream.ProtoReflect.Descriptor instead.
 func (*FleetStream) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{42}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *FleetStream) GetSchema() *StreamSchema {
@@ -3068,14 +3733,26 @@ var File_scrub_v1_control_proto protoreflect.FileDescriptor
 
 const file_scrub_v1_control_proto_rawDesc = "" +
 	"\n" +
-	"\x16scrub/v1/control.proto\x12\bscrub.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13scrub/v1/plan.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"=\n" +
+	"\x16scrub/v1/control.proto\x12\bscrub.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13scrub/v1/plan.proto\x1a\x14scrub/v1/saved.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"\xd8\x01\n" +
 	"\x0fRunQueryRequest\x12\x10\n" +
 	"\x03sql\x18\x01 \x01(\tR\x03sql\x12\x18\n" +
-	"\aexplain\x18\x1e \x01(\bR\aexplain\"<\n" +
+	"\aexplain\x18\x1e \x01(\bR\aexplain\x12I\n" +
+	"\n" +
+	"parameters\x18< \x03(\v2).scrub.v1.RunQueryRequest.ParametersEntryR\n" +
+	"parameters\x1aN\n" +
+	"\x0fParametersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.scrub.v1.ValueR\x05value:\x028\x01\"<\n" +
 	"\x10RunQueryResponse\x12(\n" +
-	"\x06update\x18\x01 \x01(\v2\x10.scrub.v1.UpdateR\x06update\"&\n" +
+	"\x06update\x18\x01 \x01(\v2\x10.scrub.v1.UpdateR\x06update\"\xc4\x01\n" +
 	"\x12CreateQueryRequest\x12\x10\n" +
-	"\x03sql\x18\x01 \x01(\tR\x03sql\"<\n" +
+	"\x03sql\x18\x01 \x01(\tR\x03sql\x12L\n" +
+	"\n" +
+	"parameters\x18< \x03(\v2,.scrub.v1.CreateQueryRequest.ParametersEntryR\n" +
+	"parameters\x1aN\n" +
+	"\x0fParametersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.scrub.v1.ValueR\x05value:\x028\x01\"<\n" +
 	"\x13CreateQueryResponse\x12%\n" +
 	"\x05query\x18\x01 \x01(\v2\x0f.scrub.v1.QueryR\x05query\"!\n" +
 	"\x0fGetQueryRequest\x12\x0e\n" +
@@ -3114,7 +3791,52 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\btimeline\x18\x02 \x01(\v2\x12.scrub.v1.TimelineH\x00R\btimeline\x120\n" +
 	"\bprogress\x18\x03 \x01(\v2\x12.scrub.v1.ProgressH\x00R\bprogress\x12!\n" +
 	"\x03end\x18\x04 \x01(\v2\r.scrub.v1.EndH\x00R\x03endB\a\n" +
-	"\x05event\",\n" +
+	"\x05event\"\xc2\x01\n" +
+	"\x11CheckQueryRequest\x12\x10\n" +
+	"\x03sql\x18\x01 \x01(\tR\x03sql\x12K\n" +
+	"\n" +
+	"parameters\x18\x02 \x03(\v2+.scrub.v1.CheckQueryRequest.ParametersEntryR\n" +
+	"parameters\x1aN\n" +
+	"\x0fParametersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.scrub.v1.ValueR\x05value:\x028\x01\"s\n" +
+	"\x12CheckQueryResponse\x12(\n" +
+	"\x05error\x18\x01 \x01(\v2\x12.scrub.v1.SqlErrorR\x05error\x123\n" +
+	"\n" +
+	"parameters\x18\x02 \x03(\v2\x13.scrub.v1.ParameterR\n" +
+	"parameters\"\x92\x01\n" +
+	"\x10SaveQueryRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03sql\x18\x02 \x01(\tR\x03sql\x12 \n" +
+	"\vdescription\x18\x03 \x01(\tR\vdescription\x12\x18\n" +
+	"\areplace\x18\x04 \x01(\bR\areplace\x12\x1c\n" +
+	"\tunchecked\x18\x05 \x01(\bR\tunchecked\"q\n" +
+	"\x11SaveQueryResponse\x12*\n" +
+	"\x05query\x18\x01 \x01(\v2\x14.scrub.v1.SavedQueryR\x05query\x120\n" +
+	"\breplaced\x18\x02 \x01(\v2\x14.scrub.v1.SavedQueryR\breplaced\"\x19\n" +
+	"\x17ListSavedQueriesRequest\"J\n" +
+	"\x18ListSavedQueriesResponse\x12.\n" +
+	"\aqueries\x18\x01 \x03(\v2\x14.scrub.v1.SavedQueryR\aqueries\"-\n" +
+	"\x17DeleteSavedQueryRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"F\n" +
+	"\x18DeleteSavedQueryResponse\x12*\n" +
+	"\x05query\x18\x01 \x01(\v2\x14.scrub.v1.SavedQueryR\x05query\"\xca\x01\n" +
+	"\x14RunSavedQueryRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12N\n" +
+	"\n" +
+	"parameters\x18\x02 \x03(\v2..scrub.v1.RunSavedQueryRequest.ParametersEntryR\n" +
+	"parameters\x1aN\n" +
+	"\x0fParametersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.scrub.v1.ValueR\x05value:\x028\x01\">\n" +
+	"\x15RunSavedQueryResponse\x12%\n" +
+	"\x05query\x18\x01 \x01(\v2\x0f.scrub.v1.QueryR\x05query\"\x13\n" +
+	"\x11GetSessionRequest\"\x94\x01\n" +
+	"\x12GetSessionResponse\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05roles\x18\x02 \x03(\tR\x05roles\x126\n" +
+	"\x0ecommon_columns\x18\x03 \x03(\v2\x0f.scrub.v1.FieldR\rcommonColumns\x12\x1c\n" +
+	"\tfunctions\x18\x04 \x03(\tR\tfunctions\",\n" +
 	"\x10ListHostsRequest\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\"A\n" +
 	"\x11ListHostsResponse\x12,\n" +
@@ -3127,7 +3849,7 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\x12ListStreamsRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"F\n" +
 	"\x13ListStreamsResponse\x12/\n" +
-	"\astreams\x18\x01 \x03(\v2\x15.scrub.v1.FleetStreamR\astreams\"\xe7\x04\n" +
+	"\astreams\x18\x01 \x03(\v2\x15.scrub.v1.FleetStreamR\astreams\"\xf8\x05\n" +
 	"\x05Query\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12*\n" +
@@ -3146,11 +3868,18 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\x05every\x18\x1e \x01(\v2\x19.google.protobuf.DurationR\x05every\x12-\n" +
 	"\texplained\x18\x1f \x01(\v2\x0f.scrub.v1.QueryR\texplained\x12\x12\n" +
 	"\x04into\x18\x14 \x01(\tR\x04into\x12\x18\n" +
-	"\acapture\x18\x15 \x01(\bR\acapture\"m\n" +
+	"\acapture\x18\x15 \x01(\bR\acapture\x12?\n" +
+	"\n" +
+	"parameters\x18< \x03(\v2\x1f.scrub.v1.Query.ParametersEntryR\n" +
+	"parameters\x1aN\n" +
+	"\x0fParametersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.scrub.v1.ValueR\x05value:\x028\x01\"\x7f\n" +
 	"\fResultColumn\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\"\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x0e.scrub.v1.KindR\x04kind\x12%\n" +
-	"\x0erelative_error\x18\x03 \x01(\x01R\rrelativeError\"\x82\x02\n" +
+	"\x0erelative_error\x18\x03 \x01(\x01R\rrelativeError\x12\x10\n" +
+	"\x03key\x18< \x01(\bR\x03key\"\x82\x02\n" +
 	"\x06Update\x12'\n" +
 	"\x05query\x18\x01 \x01(\v2\x0f.scrub.v1.QueryH\x00R\x05query\x12*\n" +
 	"\x06result\x18\x02 \x01(\v2\x10.scrub.v1.ResultH\x00R\x06result\x120\n" +
@@ -3251,14 +3980,16 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\x06fields\x18\v \x03(\v2#.scrub.v1.TimelineEvent.FieldsEntryR\x06fields\x1aJ\n" +
 	"\vFieldsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
-	"\x05value\x18\x02 \x01(\v2\x0f.scrub.v1.ValueR\x05value:\x028\x01\"p\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.scrub.v1.ValueR\x05value:\x028\x01\"\xa0\x01\n" +
 	"\bSqlError\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\rR\x04line\x12\x16\n" +
 	"\x06column\x18\x03 \x01(\rR\x06column\x12\x1e\n" +
 	"\n" +
 	"suggestion\x18\x04 \x01(\tR\n" +
-	"suggestion\"\x88\x01\n" +
+	"suggestion\x12\x16\n" +
+	"\x06offset\x18< \x01(\rR\x06offset\x12\x16\n" +
+	"\x06length\x18= \x01(\rR\x06length\"\x88\x01\n" +
 	"\fAttachedHost\x12&\n" +
 	"\x04info\x18\x01 \x01(\v2\x12.scrub.v1.HostInfoR\x04info\x12\x18\n" +
 	"\astreams\x18\x02 \x03(\tR\astreams\x126\n" +
@@ -3291,7 +4022,7 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\x10RESULT_KIND_ROWS\x10\x01\x12\x17\n" +
 	"\x13RESULT_KIND_RUNNING\x10\x02\x12\x15\n" +
 	"\x11RESULT_KIND_FINAL\x10\x03\x12\x17\n" +
-	"\x13RESULT_KIND_REVISED\x10\x042\xba\a\n" +
+	"\x13RESULT_KIND_REVISED\x10\x042\xa9\v\n" +
 	"\x0eControlService\x12C\n" +
 	"\bRunQuery\x12\x19.scrub.v1.RunQueryRequest\x1a\x1a.scrub.v1.RunQueryResponse0\x01\x12J\n" +
 	"\vCreateQuery\x12\x1c.scrub.v1.CreateQueryRequest\x1a\x1d.scrub.v1.CreateQueryResponse\x12F\n" +
@@ -3301,7 +4032,15 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\vCancelQuery\x12\x1c.scrub.v1.CancelQueryRequest\x1a\x1d.scrub.v1.CancelQueryResponse\x12T\n" +
 	"\fWatchResults\x12\x1d.scrub.v1.WatchResultsRequest\x1a\x1e.scrub.v1.WatchResultsResponse\"\x03\x90\x02\x010\x01\x12U\n" +
 	"\rDiagnoseQuery\x12\x1e.scrub.v1.DiagnoseQueryRequest\x1a\x1f.scrub.v1.DiagnoseQueryResponse\"\x03\x90\x02\x01\x12C\n" +
-	"\bRunTrace\x12\x19.scrub.v1.RunTraceRequest\x1a\x1a.scrub.v1.RunTraceResponse0\x01\x12I\n" +
+	"\bRunTrace\x12\x19.scrub.v1.RunTraceRequest\x1a\x1a.scrub.v1.RunTraceResponse0\x01\x12L\n" +
+	"\n" +
+	"CheckQuery\x12\x1b.scrub.v1.CheckQueryRequest\x1a\x1c.scrub.v1.CheckQueryResponse\"\x03\x90\x02\x01\x12D\n" +
+	"\tSaveQuery\x12\x1a.scrub.v1.SaveQueryRequest\x1a\x1b.scrub.v1.SaveQueryResponse\x12^\n" +
+	"\x10ListSavedQueries\x12!.scrub.v1.ListSavedQueriesRequest\x1a\".scrub.v1.ListSavedQueriesResponse\"\x03\x90\x02\x01\x12Y\n" +
+	"\x10DeleteSavedQuery\x12!.scrub.v1.DeleteSavedQueryRequest\x1a\".scrub.v1.DeleteSavedQueryResponse\x12P\n" +
+	"\rRunSavedQuery\x12\x1e.scrub.v1.RunSavedQueryRequest\x1a\x1f.scrub.v1.RunSavedQueryResponse\x12L\n" +
+	"\n" +
+	"GetSession\x12\x1b.scrub.v1.GetSessionRequest\x1a\x1c.scrub.v1.GetSessionResponse\"\x03\x90\x02\x01\x12I\n" +
 	"\tListHosts\x12\x1a.scrub.v1.ListHostsRequest\x1a\x1b.scrub.v1.ListHostsResponse\"\x03\x90\x02\x01\x12X\n" +
 	"\x0eListCollectors\x12\x1f.scrub.v1.ListCollectorsRequest\x1a .scrub.v1.ListCollectorsResponse\"\x03\x90\x02\x01\x12O\n" +
 	"\vListStreams\x12\x1c.scrub.v1.ListStreamsRequest\x1a\x1d.scrub.v1.ListStreamsResponse\"\x03\x90\x02\x01B7Z5github.com/scrub/scrub/proto/scrub/v1;scrubv1b\x06proto3"
@@ -3319,155 +4058,205 @@ func file_scrub_v1_control_proto_rawDescGZIP() []byte {
 }
 
 var file_scrub_v1_control_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_scrub_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
+var file_scrub_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 61)
 var file_scrub_v1_control_proto_goTypes = []any{
-	(QueryState)(0),                // 0: scrub.v1.QueryState
-	(ResultShape)(0),               // 1: scrub.v1.ResultShape
-	(ResultKind)(0),                // 2: scrub.v1.ResultKind
-	(*RunQueryRequest)(nil),        // 3: scrub.v1.RunQueryRequest
-	(*RunQueryResponse)(nil),       // 4: scrub.v1.RunQueryResponse
-	(*CreateQueryRequest)(nil),     // 5: scrub.v1.CreateQueryRequest
-	(*CreateQueryResponse)(nil),    // 6: scrub.v1.CreateQueryResponse
-	(*GetQueryRequest)(nil),        // 7: scrub.v1.GetQueryRequest
-	(*GetQueryResponse)(nil),       // 8: scrub.v1.GetQueryResponse
-	(*ListQueriesRequest)(nil),     // 9: scrub.v1.ListQueriesRequest
-	(*ListQueriesResponse)(nil),    // 10: scrub.v1.ListQueriesResponse
-	(*ExtendQueryRequest)(nil),     // 11: scrub.v1.ExtendQueryRequest
-	(*ExtendQueryResponse)(nil),    // 12: scrub.v1.ExtendQueryResponse
-	(*CancelQueryRequest)(nil),     // 13: scrub.v1.CancelQueryRequest
-	(*CancelQueryResponse)(nil),    // 14: scrub.v1.CancelQueryResponse
-	(*WatchResultsRequest)(nil),    // 15: scrub.v1.WatchResultsRequest
-	(*WatchResultsResponse)(nil),   // 16: scrub.v1.WatchResultsResponse
-	(*DiagnoseQueryRequest)(nil),   // 17: scrub.v1.DiagnoseQueryRequest
-	(*DiagnoseQueryResponse)(nil),  // 18: scrub.v1.DiagnoseQueryResponse
-	(*RunTraceRequest)(nil),        // 19: scrub.v1.RunTraceRequest
-	(*RunTraceResponse)(nil),       // 20: scrub.v1.RunTraceResponse
-	(*ListHostsRequest)(nil),       // 21: scrub.v1.ListHostsRequest
-	(*ListHostsResponse)(nil),      // 22: scrub.v1.ListHostsResponse
-	(*ListCollectorsRequest)(nil),  // 23: scrub.v1.ListCollectorsRequest
-	(*ListCollectorsResponse)(nil), // 24: scrub.v1.ListCollectorsResponse
-	(*ListStreamsRequest)(nil),     // 25: scrub.v1.ListStreamsRequest
-	(*ListStreamsResponse)(nil),    // 26: scrub.v1.ListStreamsResponse
-	(*Query)(nil),                  // 27: scrub.v1.Query
-	(*ResultColumn)(nil),           // 28: scrub.v1.ResultColumn
-	(*Update)(nil),                 // 29: scrub.v1.Update
-	(*Result)(nil),                 // 30: scrub.v1.Result
-	(*Completeness)(nil),           // 31: scrub.v1.Completeness
-	(*MissingHost)(nil),            // 32: scrub.v1.MissingHost
-	(*EventCounts)(nil),            // 33: scrub.v1.EventCounts
-	(*SideCounts)(nil),             // 34: scrub.v1.SideCounts
-	(*Progress)(nil),               // 35: scrub.v1.Progress
-	(*Trimmed)(nil),                // 36: scrub.v1.Trimmed
-	(*End)(nil),                    // 37: scrub.v1.End
-	(*Diagnosis)(nil),              // 38: scrub.v1.Diagnosis
-	(*FunnelStep)(nil),             // 39: scrub.v1.FunnelStep
-	(*Timeline)(nil),               // 40: scrub.v1.Timeline
-	(*TimelineEvent)(nil),          // 41: scrub.v1.TimelineEvent
-	(*SqlError)(nil),               // 42: scrub.v1.SqlError
-	(*AttachedHost)(nil),           // 43: scrub.v1.AttachedHost
-	(*Collector)(nil),              // 44: scrub.v1.Collector
-	(*FleetStream)(nil),            // 45: scrub.v1.FleetStream
-	nil,                            // 46: scrub.v1.TimelineEvent.FieldsEntry
-	(*durationpb.Duration)(nil),    // 47: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),  // 48: google.protobuf.Timestamp
-	(*Sampling)(nil),               // 49: scrub.v1.Sampling
-	(Kind)(0),                      // 50: scrub.v1.Kind
-	(*Row)(nil),                    // 51: scrub.v1.Row
-	(*HostInfo)(nil),               // 52: scrub.v1.HostInfo
-	(*StreamSchema)(nil),           // 53: scrub.v1.StreamSchema
-	(*Value)(nil),                  // 54: scrub.v1.Value
+	(QueryState)(0),                  // 0: scrub.v1.QueryState
+	(ResultShape)(0),                 // 1: scrub.v1.ResultShape
+	(ResultKind)(0),                  // 2: scrub.v1.ResultKind
+	(*RunQueryRequest)(nil),          // 3: scrub.v1.RunQueryRequest
+	(*RunQueryResponse)(nil),         // 4: scrub.v1.RunQueryResponse
+	(*CreateQueryRequest)(nil),       // 5: scrub.v1.CreateQueryRequest
+	(*CreateQueryResponse)(nil),      // 6: scrub.v1.CreateQueryResponse
+	(*GetQueryRequest)(nil),          // 7: scrub.v1.GetQueryRequest
+	(*GetQueryResponse)(nil),         // 8: scrub.v1.GetQueryResponse
+	(*ListQueriesRequest)(nil),       // 9: scrub.v1.ListQueriesRequest
+	(*ListQueriesResponse)(nil),      // 10: scrub.v1.ListQueriesResponse
+	(*ExtendQueryRequest)(nil),       // 11: scrub.v1.ExtendQueryRequest
+	(*ExtendQueryResponse)(nil),      // 12: scrub.v1.ExtendQueryResponse
+	(*CancelQueryRequest)(nil),       // 13: scrub.v1.CancelQueryRequest
+	(*CancelQueryResponse)(nil),      // 14: scrub.v1.CancelQueryResponse
+	(*WatchResultsRequest)(nil),      // 15: scrub.v1.WatchResultsRequest
+	(*WatchResultsResponse)(nil),     // 16: scrub.v1.WatchResultsResponse
+	(*DiagnoseQueryRequest)(nil),     // 17: scrub.v1.DiagnoseQueryRequest
+	(*DiagnoseQueryResponse)(nil),    // 18: scrub.v1.DiagnoseQueryResponse
+	(*RunTraceRequest)(nil),          // 19: scrub.v1.RunTraceRequest
+	(*RunTraceResponse)(nil),         // 20: scrub.v1.RunTraceResponse
+	(*CheckQueryRequest)(nil),        // 21: scrub.v1.CheckQueryRequest
+	(*CheckQueryResponse)(nil),       // 22: scrub.v1.CheckQueryResponse
+	(*SaveQueryRequest)(nil),         // 23: scrub.v1.SaveQueryRequest
+	(*SaveQueryResponse)(nil),        // 24: scrub.v1.SaveQueryResponse
+	(*ListSavedQueriesRequest)(nil),  // 25: scrub.v1.ListSavedQueriesRequest
+	(*ListSavedQueriesResponse)(nil), // 26: scrub.v1.ListSavedQueriesResponse
+	(*DeleteSavedQueryRequest)(nil),  // 27: scrub.v1.DeleteSavedQueryRequest
+	(*DeleteSavedQueryResponse)(nil), // 28: scrub.v1.DeleteSavedQueryResponse
+	(*RunSavedQueryRequest)(nil),     // 29: scrub.v1.RunSavedQueryRequest
+	(*RunSavedQueryResponse)(nil),    // 30: scrub.v1.RunSavedQueryResponse
+	(*GetSessionRequest)(nil),        // 31: scrub.v1.GetSessionRequest
+	(*GetSessionResponse)(nil),       // 32: scrub.v1.GetSessionResponse
+	(*ListHostsRequest)(nil),         // 33: scrub.v1.ListHostsRequest
+	(*ListHostsResponse)(nil),        // 34: scrub.v1.ListHostsResponse
+	(*ListCollectorsRequest)(nil),    // 35: scrub.v1.ListCollectorsRequest
+	(*ListCollectorsResponse)(nil),   // 36: scrub.v1.ListCollectorsResponse
+	(*ListStreamsRequest)(nil),       // 37: scrub.v1.ListStreamsRequest
+	(*ListStreamsResponse)(nil),      // 38: scrub.v1.ListStreamsResponse
+	(*Query)(nil),                    // 39: scrub.v1.Query
+	(*ResultColumn)(nil),             // 40: scrub.v1.ResultColumn
+	(*Update)(nil),                   // 41: scrub.v1.Update
+	(*Result)(nil),                   // 42: scrub.v1.Result
+	(*Completeness)(nil),             // 43: scrub.v1.Completeness
+	(*MissingHost)(nil),              // 44: scrub.v1.MissingHost
+	(*EventCounts)(nil),              // 45: scrub.v1.EventCounts
+	(*SideCounts)(nil),               // 46: scrub.v1.SideCounts
+	(*Progress)(nil),                 // 47: scrub.v1.Progress
+	(*Trimmed)(nil),                  // 48: scrub.v1.Trimmed
+	(*End)(nil),                      // 49: scrub.v1.End
+	(*Diagnosis)(nil),                // 50: scrub.v1.Diagnosis
+	(*FunnelStep)(nil),               // 51: scrub.v1.FunnelStep
+	(*Timeline)(nil),                 // 52: scrub.v1.Timeline
+	(*TimelineEvent)(nil),            // 53: scrub.v1.TimelineEvent
+	(*SqlError)(nil),                 // 54: scrub.v1.SqlError
+	(*AttachedHost)(nil),             // 55: scrub.v1.AttachedHost
+	(*Collector)(nil),                // 56: scrub.v1.Collector
+	(*FleetStream)(nil),              // 57: scrub.v1.FleetStream
+	nil,                              // 58: scrub.v1.RunQueryRequest.ParametersEntry
+	nil,                              // 59: scrub.v1.CreateQueryRequest.ParametersEntry
+	nil,                              // 60: scrub.v1.CheckQueryRequest.ParametersEntry
+	nil,                              // 61: scrub.v1.RunSavedQueryRequest.ParametersEntry
+	nil,                              // 62: scrub.v1.Query.ParametersEntry
+	nil,                              // 63: scrub.v1.TimelineEvent.FieldsEntry
+	(*durationpb.Duration)(nil),      // 64: google.protobuf.Duration
+	(*Parameter)(nil),                // 65: scrub.v1.Parameter
+	(*SavedQuery)(nil),               // 66: scrub.v1.SavedQuery
+	(*Field)(nil),                    // 67: scrub.v1.Field
+	(*timestamppb.Timestamp)(nil),    // 68: google.protobuf.Timestamp
+	(*Sampling)(nil),                 // 69: scrub.v1.Sampling
+	(Kind)(0),                        // 70: scrub.v1.Kind
+	(*Row)(nil),                      // 71: scrub.v1.Row
+	(*HostInfo)(nil),                 // 72: scrub.v1.HostInfo
+	(*StreamSchema)(nil),             // 73: scrub.v1.StreamSchema
+	(*Value)(nil),                    // 74: scrub.v1.Value
 }
 var file_scrub_v1_control_proto_depIdxs = []int32{
-	29, // 0: scrub.v1.RunQueryResponse.update:type_name -> scrub.v1.Update
-	27, // 1: scrub.v1.CreateQueryResponse.query:type_name -> scrub.v1.Query
-	27, // 2: scrub.v1.GetQueryResponse.query:type_name -> scrub.v1.Query
-	27, // 3: scrub.v1.ListQueriesResponse.queries:type_name -> scrub.v1.Query
-	47, // 4: scrub.v1.ExtendQueryRequest.by:type_name -> google.protobuf.Duration
-	27, // 5: scrub.v1.ExtendQueryResponse.query:type_name -> scrub.v1.Query
-	27, // 6: scrub.v1.CancelQueryResponse.query:type_name -> scrub.v1.Query
-	29, // 7: scrub.v1.WatchResultsResponse.update:type_name -> scrub.v1.Update
-	38, // 8: scrub.v1.DiagnoseQueryResponse.diagnosis:type_name -> scrub.v1.Diagnosis
-	47, // 9: scrub.v1.RunTraceRequest.lifetime:type_name -> google.protobuf.Duration
-	27, // 10: scrub.v1.RunTraceResponse.query:type_name -> scrub.v1.Query
-	40, // 11: scrub.v1.RunTraceResponse.timeline:type_name -> scrub.v1.Timeline
-	35, // 12: scrub.v1.RunTraceResponse.progress:type_name -> scrub.v1.Progress
-	37, // 13: scrub.v1.RunTraceResponse.end:type_name -> scrub.v1.End
-	43, // 14: scrub.v1.ListHostsResponse.hosts:type_name -> scrub.v1.AttachedHost
-	44, // 15: scrub.v1.ListCollectorsResponse.collectors:type_name -> scrub.v1.Collector
-	45, // 16: scrub.v1.ListStreamsResponse.streams:type_name -> scrub.v1.FleetStream
-	0,  // 17: scrub.v1.Query.state:type_name -> scrub.v1.QueryState
-	28, // 18: scrub.v1.Query.columns:type_name -> scrub.v1.ResultColumn
-	1,  // 19: scrub.v1.Query.shape:type_name -> scrub.v1.ResultShape
-	47, // 20: scrub.v1.Query.window:type_name -> google.protobuf.Duration
-	48, // 21: scrub.v1.Query.start:type_name -> google.protobuf.Timestamp
-	48, // 22: scrub.v1.Query.deadline:type_name -> google.protobuf.Timestamp
-	47, // 23: scrub.v1.Query.time_left:type_name -> google.protobuf.Duration
-	49, // 24: scrub.v1.Query.sampling:type_name -> scrub.v1.Sampling
-	47, // 25: scrub.v1.Query.every:type_name -> google.protobuf.Duration
-	27, // 26: scrub.v1.Query.explained:type_name -> scrub.v1.Query
-	50, // 27: scrub.v1.ResultColumn.kind:type_name -> scrub.v1.Kind
-	27, // 28: scrub.v1.Update.query:type_name -> scrub.v1.Query
-	30, // 29: scrub.v1.Update.result:type_name -> scrub.v1.Result
-	35, // 30: scrub.v1.Update.progress:type_name -> scrub.v1.Progress
-	36, // 31: scrub.v1.Update.trimmed:type_name -> scrub.v1.Trimmed
-	37, // 32: scrub.v1.Update.end:type_name -> scrub.v1.End
-	2,  // 33: scrub.v1.Result.kind:type_name -> scrub.v1.ResultKind
-	48, // 34: scrub.v1.Result.window_start:type_name -> google.protobuf.Timestamp
-	48, // 35: scrub.v1.Result.window_end:type_name -> google.protobuf.Timestamp
-	51, // 36: scrub.v1.Result.rows:type_name -> scrub.v1.Row
-	31, // 37: scrub.v1.Result.completeness:type_name -> scrub.v1.Completeness
-	32, // 38: scrub.v1.Completeness.missing:type_name -> scrub.v1.MissingHost
-	33, // 39: scrub.v1.Completeness.events:type_name -> scrub.v1.EventCounts
-	34, // 40: scrub.v1.EventCounts.sides:type_name -> scrub.v1.SideCounts
-	47, // 41: scrub.v1.Progress.time_left:type_name -> google.protobuf.Duration
-	33, // 42: scrub.v1.Progress.events:type_name -> scrub.v1.EventCounts
-	32, // 43: scrub.v1.Progress.rejected:type_name -> scrub.v1.MissingHost
-	0,  // 44: scrub.v1.End.state:type_name -> scrub.v1.QueryState
-	31, // 45: scrub.v1.End.completeness:type_name -> scrub.v1.Completeness
-	27, // 46: scrub.v1.Diagnosis.query:type_name -> scrub.v1.Query
-	39, // 47: scrub.v1.Diagnosis.steps:type_name -> scrub.v1.FunnelStep
-	32, // 48: scrub.v1.Diagnosis.missing:type_name -> scrub.v1.MissingHost
-	48, // 49: scrub.v1.Timeline.start:type_name -> google.protobuf.Timestamp
-	47, // 50: scrub.v1.Timeline.duration:type_name -> google.protobuf.Duration
-	41, // 51: scrub.v1.Timeline.events:type_name -> scrub.v1.TimelineEvent
-	31, // 52: scrub.v1.Timeline.completeness:type_name -> scrub.v1.Completeness
-	47, // 53: scrub.v1.TimelineEvent.offset:type_name -> google.protobuf.Duration
-	47, // 54: scrub.v1.TimelineEvent.duration:type_name -> google.protobuf.Duration
-	46, // 55: scrub.v1.TimelineEvent.fields:type_name -> scrub.v1.TimelineEvent.FieldsEntry
-	52, // 56: scrub.v1.AttachedHost.info:type_name -> scrub.v1.HostInfo
-	48, // 57: scrub.v1.AttachedHost.attached:type_name -> google.protobuf.Timestamp
-	48, // 58: scrub.v1.Collector.started:type_name -> google.protobuf.Timestamp
-	53, // 59: scrub.v1.FleetStream.schema:type_name -> scrub.v1.StreamSchema
-	54, // 60: scrub.v1.TimelineEvent.FieldsEntry.value:type_name -> scrub.v1.Value
-	3,  // 61: scrub.v1.ControlService.RunQuery:input_type -> scrub.v1.RunQueryRequest
-	5,  // 62: scrub.v1.ControlService.CreateQuery:input_type -> scrub.v1.CreateQueryRequest
-	7,  // 63: scrub.v1.ControlService.GetQuery:input_type -> scrub.v1.GetQueryRequest
-	9,  // 64: scrub.v1.ControlService.ListQueries:input_type -> scrub.v1.ListQueriesRequest
-	11, // 65: scrub.v1.ControlService.ExtendQuery:input_type -> scrub.v1.ExtendQueryRequest
-	13, // 66: scrub.v1.ControlService.CancelQuery:input_type -> scrub.v1.CancelQueryRequest
-	15, // 67: scrub.v1.ControlService.WatchResults:input_type -> scrub.v1.WatchResultsRequest
-	17, // 68: scrub.v1.ControlService.DiagnoseQuery:input_type -> scrub.v1.DiagnoseQueryRequest
-	19, // 69: scrub.v1.ControlService.RunTrace:input_type -> scrub.v1.RunTraceRequest
-	21, // 70: scrub.v1.ControlService.ListHosts:input_type -> scrub.v1.ListHostsRequest
-	23, // 71: scrub.v1.ControlService.ListCollectors:input_type -> scrub.v1.ListCollectorsRequest
-	25, // 72: scrub.v1.ControlService.ListStreams:input_type -> scrub.v1.ListStreamsRequest
-	4,  // 73: scrub.v1.ControlService.RunQuery:output_type -> scrub.v1.RunQueryResponse
-	6,  // 74: scrub.v1.ControlService.CreateQuery:output_type -> scrub.v1.CreateQueryResponse
-	8,  // 75: scrub.v1.ControlService.GetQuery:output_type -> scrub.v1.GetQueryResponse
-	10, // 76: scrub.v1.ControlService.ListQueries:output_type -> scrub.v1.ListQueriesResponse
-	12, // 77: scrub.v1.ControlService.ExtendQuery:output_type -> scrub.v1.ExtendQueryResponse
-	14, // 78: scrub.v1.ControlService.CancelQuery:output_type -> scrub.v1.CancelQueryResponse
-	16, // 79: scrub.v1.ControlService.WatchResults:output_type -> scrub.v1.WatchResultsResponse
-	18, // 80: scrub.v1.ControlService.DiagnoseQuery:output_type -> scrub.v1.DiagnoseQueryResponse
-	20, // 81: scrub.v1.ControlService.RunTrace:output_type -> scrub.v1.RunTraceResponse
-	22, // 82: scrub.v1.ControlService.ListHosts:output_type -> scrub.v1.ListHostsResponse
-	24, // 83: scrub.v1.ControlService.ListCollectors:output_type -> scrub.v1.ListCollectorsResponse
-	26, // 84: scrub.v1.ControlService.ListStreams:output_type -> scrub.v1.ListStreamsResponse
-	73, // [73:85] is the sub-list for method output_type
-	61, // [61:73] is the sub-list for method input_type
-	61, // [61:61] is the sub-list for extension type_name
-	61, // [61:61] is the sub-list for extension extendee
-	0,  // [0:61] is the sub-list for field type_name
+	58, // 0: scrub.v1.RunQueryRequest.parameters:type_name -> scrub.v1.RunQueryRequest.ParametersEntry
+	41, // 1: scrub.v1.RunQueryResponse.update:type_name -> scrub.v1.Update
+	59, // 2: scrub.v1.CreateQueryRequest.parameters:type_name -> scrub.v1.CreateQueryRequest.ParametersEntry
+	39, // 3: scrub.v1.CreateQueryResponse.query:type_name -> scrub.v1.Query
+	39, // 4: scrub.v1.GetQueryResponse.query:type_name -> scrub.v1.Query
+	39, // 5: scrub.v1.ListQueriesResponse.queries:type_name -> scrub.v1.Query
+	64, // 6: scrub.v1.ExtendQueryRequest.by:type_name -> google.protobuf.Duration
+	39, // 7: scrub.v1.ExtendQueryResponse.query:type_name -> scrub.v1.Query
+	39, // 8: scrub.v1.CancelQueryResponse.query:type_name -> scrub.v1.Query
+	41, // 9: scrub.v1.WatchResultsResponse.update:type_name -> scrub.v1.Update
+	50, // 10: scrub.v1.DiagnoseQueryResponse.diagnosis:type_name -> scrub.v1.Diagnosis
+	64, // 11: scrub.v1.RunTraceRequest.lifetime:type_name -> google.protobuf.Duration
+	39, // 12: scrub.v1.RunTraceResponse.query:type_name -> scrub.v1.Query
+	52, // 13: scrub.v1.RunTraceResponse.timeline:type_name -> scrub.v1.Timeline
+	47, // 14: scrub.v1.RunTraceResponse.progress:type_name -> scrub.v1.Progress
+	49, // 15: scrub.v1.RunTraceResponse.end:type_name -> scrub.v1.End
+	60, // 16: scrub.v1.CheckQueryRequest.parameters:type_name -> scrub.v1.CheckQueryRequest.ParametersEntry
+	54, // 17: scrub.v1.CheckQueryResponse.error:type_name -> scrub.v1.SqlError
+	65, // 18: scrub.v1.CheckQueryResponse.parameters:type_name -> scrub.v1.Parameter
+	66, // 19: scrub.v1.SaveQueryResponse.query:type_name -> scrub.v1.SavedQuery
+	66, // 20: scrub.v1.SaveQueryResponse.replaced:type_name -> scrub.v1.SavedQuery
+	66, // 21: scrub.v1.ListSavedQueriesResponse.queries:type_name -> scrub.v1.SavedQuery
+	66, // 22: scrub.v1.DeleteSavedQueryResponse.query:type_name -> scrub.v1.SavedQuery
+	61, // 23: scrub.v1.RunSavedQueryRequest.parameters:type_name -> scrub.v1.RunSavedQueryRequest.ParametersEntry
+	39, // 24: scrub.v1.RunSavedQueryResponse.query:type_name -> scrub.v1.Query
+	67, // 25: scrub.v1.GetSessionResponse.common_columns:type_name -> scrub.v1.Field
+	55, // 26: scrub.v1.ListHostsResponse.hosts:type_name -> scrub.v1.AttachedHost
+	56, // 27: scrub.v1.ListCollectorsResponse.collectors:type_name -> scrub.v1.Collector
+	57, // 28: scrub.v1.ListStreamsResponse.streams:type_name -> scrub.v1.FleetStream
+	0,  // 29: scrub.v1.Query.state:type_name -> scrub.v1.QueryState
+	40, // 30: scrub.v1.Query.columns:type_name -> scrub.v1.ResultColumn
+	1,  // 31: scrub.v1.Query.shape:type_name -> scrub.v1.ResultShape
+	64, // 32: scrub.v1.Query.window:type_name -> google.protobuf.Duration
+	68, // 33: scrub.v1.Query.start:type_name -> google.protobuf.Timestamp
+	68, // 34: scrub.v1.Query.deadline:type_name -> google.protobuf.Timestamp
+	64, // 35: scrub.v1.Query.time_left:type_name -> google.protobuf.Duration
+	69, // 36: scrub.v1.Query.sampling:type_name -> scrub.v1.Sampling
+	64, // 37: scrub.v1.Query.every:type_name -> google.protobuf.Duration
+	39, // 38: scrub.v1.Query.explained:type_name -> scrub.v1.Query
+	62, // 39: scrub.v1.Query.parameters:type_name -> scrub.v1.Query.ParametersEntry
+	70, // 40: scrub.v1.ResultColumn.kind:type_name -> scrub.v1.Kind
+	39, // 41: scrub.v1.Update.query:type_name -> scrub.v1.Query
+	42, // 42: scrub.v1.Update.result:type_name -> scrub.v1.Result
+	47, // 43: scrub.v1.Update.progress:type_name -> scrub.v1.Progress
+	48, // 44: scrub.v1.Update.trimmed:type_name -> scrub.v1.Trimmed
+	49, // 45: scrub.v1.Update.end:type_name -> scrub.v1.End
+	2,  // 46: scrub.v1.Result.kind:type_name -> scrub.v1.ResultKind
+	68, // 47: scrub.v1.Result.window_start:type_name -> google.protobuf.Timestamp
+	68, // 48: scrub.v1.Result.window_end:type_name -> google.protobuf.Timestamp
+	71, // 49: scrub.v1.Result.rows:type_name -> scrub.v1.Row
+	43, // 50: scrub.v1.Result.completeness:type_name -> scrub.v1.Completeness
+	44, // 51: scrub.v1.Completeness.missing:type_name -> scrub.v1.MissingHost
+	45, // 52: scrub.v1.Completeness.events:type_name -> scrub.v1.EventCounts
+	46, // 53: scrub.v1.EventCounts.sides:type_name -> scrub.v1.SideCounts
+	64, // 54: scrub.v1.Progress.time_left:type_name -> google.protobuf.Duration
+	45, // 55: scrub.v1.Progress.events:type_name -> scrub.v1.EventCounts
+	44, // 56: scrub.v1.Progress.rejected:type_name -> scrub.v1.MissingHost
+	0,  // 57: scrub.v1.End.state:type_name -> scrub.v1.QueryState
+	43, // 58: scrub.v1.End.completeness:type_name -> scrub.v1.Completeness
+	39, // 59: scrub.v1.Diagnosis.query:type_name -> scrub.v1.Query
+	51, // 60: scrub.v1.Diagnosis.steps:type_name -> scrub.v1.FunnelStep
+	44, // 61: scrub.v1.Diagnosis.missing:type_name -> scrub.v1.MissingHost
+	68, // 62: scrub.v1.Timeline.start:type_name -> google.protobuf.Timestamp
+	64, // 63: scrub.v1.Timeline.duration:type_name -> google.protobuf.Duration
+	53, // 64: scrub.v1.Timeline.events:type_name -> scrub.v1.TimelineEvent
+	43, // 65: scrub.v1.Timeline.completeness:type_name -> scrub.v1.Completeness
+	64, // 66: scrub.v1.TimelineEvent.offset:type_name -> google.protobuf.Duration
+	64, // 67: scrub.v1.TimelineEvent.duration:type_name -> google.protobuf.Duration
+	63, // 68: scrub.v1.TimelineEvent.fields:type_name -> scrub.v1.TimelineEvent.FieldsEntry
+	72, // 69: scrub.v1.AttachedHost.info:type_name -> scrub.v1.HostInfo
+	68, // 70: scrub.v1.AttachedHost.attached:type_name -> google.protobuf.Timestamp
+	68, // 71: scrub.v1.Collector.started:type_name -> google.protobuf.Timestamp
+	73, // 72: scrub.v1.FleetStream.schema:type_name -> scrub.v1.StreamSchema
+	74, // 73: scrub.v1.RunQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
+	74, // 74: scrub.v1.CreateQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
+	74, // 75: scrub.v1.CheckQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
+	74, // 76: scrub.v1.RunSavedQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
+	74, // 77: scrub.v1.Query.ParametersEntry.value:type_name -> scrub.v1.Value
+	74, // 78: scrub.v1.TimelineEvent.FieldsEntry.value:type_name -> scrub.v1.Value
+	3,  // 79: scrub.v1.ControlService.RunQuery:input_type -> scrub.v1.RunQueryRequest
+	5,  // 80: scrub.v1.ControlService.CreateQuery:input_type -> scrub.v1.CreateQueryRequest
+	7,  // 81: scrub.v1.ControlService.GetQuery:input_type -> scrub.v1.GetQueryRequest
+	9,  // 82: scrub.v1.ControlService.ListQueries:input_type -> scrub.v1.ListQueriesRequest
+	11, // 83: scrub.v1.ControlService.ExtendQuery:input_type -> scrub.v1.ExtendQueryRequest
+	13, // 84: scrub.v1.ControlService.CancelQuery:input_type -> scrub.v1.CancelQueryRequest
+	15, // 85: scrub.v1.ControlService.WatchResults:input_type -> scrub.v1.WatchResultsRequest
+	17, // 86: scrub.v1.ControlService.DiagnoseQuery:input_type -> scrub.v1.DiagnoseQueryRequest
+	19, // 87: scrub.v1.ControlService.RunTrace:input_type -> scrub.v1.RunTraceRequest
+	21, // 88: scrub.v1.ControlService.CheckQuery:input_type -> scrub.v1.CheckQueryRequest
+	23, // 89: scrub.v1.ControlService.SaveQuery:input_type -> scrub.v1.SaveQueryRequest
+	25, // 90: scrub.v1.ControlService.ListSavedQueries:input_type -> scrub.v1.ListSavedQueriesRequest
+	27, // 91: scrub.v1.ControlService.DeleteSavedQuery:input_type -> scrub.v1.DeleteSavedQueryRequest
+	29, // 92: scrub.v1.ControlService.RunSavedQuery:input_type -> scrub.v1.RunSavedQueryRequest
+	31, // 93: scrub.v1.ControlService.GetSession:input_type -> scrub.v1.GetSessionRequest
+	33, // 94: scrub.v1.ControlService.ListHosts:input_type -> scrub.v1.ListHostsRequest
+	35, // 95: scrub.v1.ControlService.ListCollectors:input_type -> scrub.v1.ListCollectorsRequest
+	37, // 96: scrub.v1.ControlService.ListStreams:input_type -> scrub.v1.ListStreamsRequest
+	4,  // 97: scrub.v1.ControlService.RunQuery:output_type -> scrub.v1.RunQueryResponse
+	6,  // 98: scrub.v1.ControlService.CreateQuery:output_type -> scrub.v1.CreateQueryResponse
+	8,  // 99: scrub.v1.ControlService.GetQuery:output_type -> scrub.v1.GetQueryResponse
+	10, // 100: scrub.v1.ControlService.ListQueries:output_type -> scrub.v1.ListQueriesResponse
+	12, // 101: scrub.v1.ControlService.ExtendQuery:output_type -> scrub.v1.ExtendQueryResponse
+	14, // 102: scrub.v1.ControlService.CancelQuery:output_type -> scrub.v1.CancelQueryResponse
+	16, // 103: scrub.v1.ControlService.WatchResults:output_type -> scrub.v1.WatchResultsResponse
+	18, // 104: scrub.v1.ControlService.DiagnoseQuery:output_type -> scrub.v1.DiagnoseQueryResponse
+	20, // 105: scrub.v1.ControlService.RunTrace:output_type -> scrub.v1.RunTraceResponse
+	22, // 106: scrub.v1.ControlService.CheckQuery:output_type -> scrub.v1.CheckQueryResponse
+	24, // 107: scrub.v1.ControlService.SaveQuery:output_type -> scrub.v1.SaveQueryResponse
+	26, // 108: scrub.v1.ControlService.ListSavedQueries:output_type -> scrub.v1.ListSavedQueriesResponse
+	28, // 109: scrub.v1.ControlService.DeleteSavedQuery:output_type -> scrub.v1.DeleteSavedQueryResponse
+	30, // 110: scrub.v1.ControlService.RunSavedQuery:output_type -> scrub.v1.RunSavedQueryResponse
+	32, // 111: scrub.v1.ControlService.GetSession:output_type -> scrub.v1.GetSessionResponse
+	34, // 112: scrub.v1.ControlService.ListHosts:output_type -> scrub.v1.ListHostsResponse
+	36, // 113: scrub.v1.ControlService.ListCollectors:output_type -> scrub.v1.ListCollectorsResponse
+	38, // 114: scrub.v1.ControlService.ListStreams:output_type -> scrub.v1.ListStreamsResponse
+	97, // [97:115] is the sub-list for method output_type
+	79, // [79:97] is the sub-list for method input_type
+	79, // [79:79] is the sub-list for extension type_name
+	79, // [79:79] is the sub-list for extension extendee
+	0,  // [0:79] is the sub-list for field type_name
 }
 
 func init() { file_scrub_v1_control_proto_init() }
@@ -3476,6 +4265,7 @@ func file_scrub_v1_control_proto_init() {
 		return
 	}
 	file_scrub_v1_plan_proto_init()
+	file_scrub_v1_saved_proto_init()
 	file_scrub_v1_schema_proto_init()
 	file_scrub_v1_value_proto_init()
 	file_scrub_v1_control_proto_msgTypes[17].OneofWrappers = []any{
@@ -3484,21 +4274,21 @@ func file_scrub_v1_control_proto_init() {
 		(*RunTraceResponse_Progress)(nil),
 		(*RunTraceResponse_End)(nil),
 	}
-	file_scrub_v1_control_proto_msgTypes[26].OneofWrappers = []any{
+	file_scrub_v1_control_proto_msgTypes[38].OneofWrappers = []any{
 		(*Update_Query)(nil),
 		(*Update_Result)(nil),
 		(*Update_Progress)(nil),
 		(*Update_Trimmed)(nil),
 		(*Update_End)(nil),
 	}
-	file_scrub_v1_control_proto_msgTypes[28].OneofWrappers = []any{}
+	file_scrub_v1_control_proto_msgTypes[40].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_scrub_v1_control_proto_rawDesc), len(file_scrub_v1_control_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   44,
+			NumMessages:   61,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

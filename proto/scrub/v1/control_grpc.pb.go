@@ -19,18 +19,24 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ControlService_RunQuery_FullMethodName       = "/scrub.v1.ControlService/RunQuery"
-	ControlService_CreateQuery_FullMethodName    = "/scrub.v1.ControlService/CreateQuery"
-	ControlService_GetQuery_FullMethodName       = "/scrub.v1.ControlService/GetQuery"
-	ControlService_ListQueries_FullMethodName    = "/scrub.v1.ControlService/ListQueries"
-	ControlService_ExtendQuery_FullMethodName    = "/scrub.v1.ControlService/ExtendQuery"
-	ControlService_CancelQuery_FullMethodName    = "/scrub.v1.ControlService/CancelQuery"
-	ControlService_WatchResults_FullMethodName   = "/scrub.v1.ControlService/WatchResults"
-	ControlService_DiagnoseQuery_FullMethodName  = "/scrub.v1.ControlService/DiagnoseQuery"
-	ControlService_RunTrace_FullMethodName       = "/scrub.v1.ControlService/RunTrace"
-	ControlService_ListHosts_FullMethodName      = "/scrub.v1.ControlService/ListHosts"
-	ControlService_ListCollectors_FullMethodName = "/scrub.v1.ControlService/ListCollectors"
-	ControlService_ListStreams_FullMethodName    = "/scrub.v1.ControlService/ListStreams"
+	ControlService_RunQuery_FullMethodName         = "/scrub.v1.ControlService/RunQuery"
+	ControlService_CreateQuery_FullMethodName      = "/scrub.v1.ControlService/CreateQuery"
+	ControlService_GetQuery_FullMethodName         = "/scrub.v1.ControlService/GetQuery"
+	ControlService_ListQueries_FullMethodName      = "/scrub.v1.ControlService/ListQueries"
+	ControlService_ExtendQuery_FullMethodName      = "/scrub.v1.ControlService/ExtendQuery"
+	ControlService_CancelQuery_FullMethodName      = "/scrub.v1.ControlService/CancelQuery"
+	ControlService_WatchResults_FullMethodName     = "/scrub.v1.ControlService/WatchResults"
+	ControlService_DiagnoseQuery_FullMethodName    = "/scrub.v1.ControlService/DiagnoseQuery"
+	ControlService_RunTrace_FullMethodName         = "/scrub.v1.ControlService/RunTrace"
+	ControlService_CheckQuery_FullMethodName       = "/scrub.v1.ControlService/CheckQuery"
+	ControlService_SaveQuery_FullMethodName        = "/scrub.v1.ControlService/SaveQuery"
+	ControlService_ListSavedQueries_FullMethodName = "/scrub.v1.ControlService/ListSavedQueries"
+	ControlService_DeleteSavedQuery_FullMethodName = "/scrub.v1.ControlService/DeleteSavedQuery"
+	ControlService_RunSavedQuery_FullMethodName    = "/scrub.v1.ControlService/RunSavedQuery"
+	ControlService_GetSession_FullMethodName       = "/scrub.v1.ControlService/GetSession"
+	ControlService_ListHosts_FullMethodName        = "/scrub.v1.ControlService/ListHosts"
+	ControlService_ListCollectors_FullMethodName   = "/scrub.v1.ControlService/ListCollectors"
+	ControlService_ListStreams_FullMethodName      = "/scrub.v1.ControlService/ListStreams"
 )
 
 // ControlServiceClient is the client API for ControlService service.
@@ -63,6 +69,17 @@ type ControlServiceClient interface {
 	// RunTrace finds requests on which a condition holds, and sends what each did in every service.
 	// It is listed, extended, cancelled and diagnosed like any query. Leaving before the End cancels it.
 	RunTrace(ctx context.Context, in *RunTraceRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RunTraceResponse], error)
+	// CheckQuery checks a query against the fleet, and runs nothing. A fault in the query is part of
+	// the answer, not an error of the call.
+	CheckQuery(ctx context.Context, in *CheckQueryRequest, opts ...grpc.CallOption) (*CheckQueryResponse, error)
+	// SaveQuery keeps a query under a name. Only its owner or an admin can replace or delete it.
+	SaveQuery(ctx context.Context, in *SaveQueryRequest, opts ...grpc.CallOption) (*SaveQueryResponse, error)
+	ListSavedQueries(ctx context.Context, in *ListSavedQueriesRequest, opts ...grpc.CallOption) (*ListSavedQueriesResponse, error)
+	DeleteSavedQuery(ctx context.Context, in *DeleteSavedQueryRequest, opts ...grpc.CallOption) (*DeleteSavedQueryResponse, error)
+	// RunSavedQuery is CreateQuery for a saved query, with the caller's own roles.
+	RunSavedQuery(ctx context.Context, in *RunSavedQueryRequest, opts ...grpc.CallOption) (*RunSavedQueryResponse, error)
+	// GetSession tells a client who it is signed in as, and the names that every query can use.
+	GetSession(ctx context.Context, in *GetSessionRequest, opts ...grpc.CallOption) (*GetSessionResponse, error)
 	ListHosts(ctx context.Context, in *ListHostsRequest, opts ...grpc.CallOption) (*ListHostsResponse, error)
 	ListCollectors(ctx context.Context, in *ListCollectorsRequest, opts ...grpc.CallOption) (*ListCollectorsResponse, error)
 	// ListStreams describes what the attached hosts can be asked about.
@@ -194,6 +211,66 @@ func (c *controlServiceClient) RunTrace(ctx context.Context, in *RunTraceRequest
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ControlService_RunTraceClient = grpc.ServerStreamingClient[RunTraceResponse]
 
+func (c *controlServiceClient) CheckQuery(ctx context.Context, in *CheckQueryRequest, opts ...grpc.CallOption) (*CheckQueryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckQueryResponse)
+	err := c.cc.Invoke(ctx, ControlService_CheckQuery_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *controlServiceClient) SaveQuery(ctx context.Context, in *SaveQueryRequest, opts ...grpc.CallOption) (*SaveQueryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SaveQueryResponse)
+	err := c.cc.Invoke(ctx, ControlService_SaveQuery_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *controlServiceClient) ListSavedQueries(ctx context.Context, in *ListSavedQueriesRequest, opts ...grpc.CallOption) (*ListSavedQueriesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListSavedQueriesResponse)
+	err := c.cc.Invoke(ctx, ControlService_ListSavedQueries_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *controlServiceClient) DeleteSavedQuery(ctx context.Context, in *DeleteSavedQueryRequest, opts ...grpc.CallOption) (*DeleteSavedQueryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteSavedQueryResponse)
+	err := c.cc.Invoke(ctx, ControlService_DeleteSavedQuery_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *controlServiceClient) RunSavedQuery(ctx context.Context, in *RunSavedQueryRequest, opts ...grpc.CallOption) (*RunSavedQueryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RunSavedQueryResponse)
+	err := c.cc.Invoke(ctx, ControlService_RunSavedQuery_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *controlServiceClient) GetSession(ctx context.Context, in *GetSessionRequest, opts ...grpc.CallOption) (*GetSessionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetSessionResponse)
+	err := c.cc.Invoke(ctx, ControlService_GetSession_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *controlServiceClient) ListHosts(ctx context.Context, in *ListHostsRequest, opts ...grpc.CallOption) (*ListHostsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListHostsResponse)
@@ -254,6 +331,17 @@ type ControlServiceServer interface {
 	// RunTrace finds requests on which a condition holds, and sends what each did in every service.
 	// It is listed, extended, cancelled and diagnosed like any query. Leaving before the End cancels it.
 	RunTrace(*RunTraceRequest, grpc.ServerStreamingServer[RunTraceResponse]) error
+	// CheckQuery checks a query against the fleet, and runs nothing. A fault in the query is part of
+	// the answer, not an error of the call.
+	CheckQuery(context.Context, *CheckQueryRequest) (*CheckQueryResponse, error)
+	// SaveQuery keeps a query under a name. Only its owner or an admin can replace or delete it.
+	SaveQuery(context.Context, *SaveQueryRequest) (*SaveQueryResponse, error)
+	ListSavedQueries(context.Context, *ListSavedQueriesRequest) (*ListSavedQueriesResponse, error)
+	DeleteSavedQuery(context.Context, *DeleteSavedQueryRequest) (*DeleteSavedQueryResponse, error)
+	// RunSavedQuery is CreateQuery for a saved query, with the caller's own roles.
+	RunSavedQuery(context.Context, *RunSavedQueryRequest) (*RunSavedQueryResponse, error)
+	// GetSession tells a client who it is signed in as, and the names that every query can use.
+	GetSession(context.Context, *GetSessionRequest) (*GetSessionResponse, error)
 	ListHosts(context.Context, *ListHostsRequest) (*ListHostsResponse, error)
 	ListCollectors(context.Context, *ListCollectorsRequest) (*ListCollectorsResponse, error)
 	// ListStreams describes what the attached hosts can be asked about.
@@ -294,6 +382,24 @@ func (UnimplementedControlServiceServer) DiagnoseQuery(context.Context, *Diagnos
 }
 func (UnimplementedControlServiceServer) RunTrace(*RunTraceRequest, grpc.ServerStreamingServer[RunTraceResponse]) error {
 	return status.Error(codes.Unimplemented, "method RunTrace not implemented")
+}
+func (UnimplementedControlServiceServer) CheckQuery(context.Context, *CheckQueryRequest) (*CheckQueryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckQuery not implemented")
+}
+func (UnimplementedControlServiceServer) SaveQuery(context.Context, *SaveQueryRequest) (*SaveQueryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SaveQuery not implemented")
+}
+func (UnimplementedControlServiceServer) ListSavedQueries(context.Context, *ListSavedQueriesRequest) (*ListSavedQueriesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListSavedQueries not implemented")
+}
+func (UnimplementedControlServiceServer) DeleteSavedQuery(context.Context, *DeleteSavedQueryRequest) (*DeleteSavedQueryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteSavedQuery not implemented")
+}
+func (UnimplementedControlServiceServer) RunSavedQuery(context.Context, *RunSavedQueryRequest) (*RunSavedQueryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RunSavedQuery not implemented")
+}
+func (UnimplementedControlServiceServer) GetSession(context.Context, *GetSessionRequest) (*GetSessionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetSession not implemented")
 }
 func (UnimplementedControlServiceServer) ListHosts(context.Context, *ListHostsRequest) (*ListHostsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListHosts not implemented")
@@ -466,6 +572,114 @@ func _ControlService_RunTrace_Handler(srv interface{}, stream grpc.ServerStream)
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ControlService_RunTraceServer = grpc.ServerStreamingServer[RunTraceResponse]
 
+func _ControlService_CheckQuery_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckQueryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ControlServiceServer).CheckQuery(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ControlService_CheckQuery_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ControlServiceServer).CheckQuery(ctx, req.(*CheckQueryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ControlService_SaveQuery_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SaveQueryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ControlServiceServer).SaveQuery(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ControlService_SaveQuery_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ControlServiceServer).SaveQuery(ctx, req.(*SaveQueryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ControlService_ListSavedQueries_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListSavedQueriesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ControlServiceServer).ListSavedQueries(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ControlService_ListSavedQueries_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ControlServiceServer).ListSavedQueries(ctx, req.(*ListSavedQueriesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ControlService_DeleteSavedQuery_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteSavedQueryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ControlServiceServer).DeleteSavedQuery(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ControlService_DeleteSavedQuery_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ControlServiceServer).DeleteSavedQuery(ctx, req.(*DeleteSavedQueryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ControlService_RunSavedQuery_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RunSavedQueryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ControlServiceServer).RunSavedQuery(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ControlService_RunSavedQuery_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ControlServiceServer).RunSavedQuery(ctx, req.(*RunSavedQueryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ControlService_GetSession_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetSessionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ControlServiceServer).GetSession(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ControlService_GetSession_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ControlServiceServer).GetSession(ctx, req.(*GetSessionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ControlService_ListHosts_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListHostsRequest)
 	if err := dec(in); err != nil {
@@ -550,6 +764,30 @@ var ControlService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DiagnoseQuery",
 			Handler:    _ControlService_DiagnoseQuery_Handler,
+		},
+		{
+			MethodName: "CheckQuery",
+			Handler:    _ControlService_CheckQuery_Handler,
+		},
+		{
+			MethodName: "SaveQuery",
+			Handler:    _ControlService_SaveQuery_Handler,
+		},
+		{
+			MethodName: "ListSavedQueries",
+			Handler:    _ControlService_ListSavedQueries_Handler,
+		},
+		{
+			MethodName: "DeleteSavedQuery",
+			Handler:    _ControlService_DeleteSavedQuery_Handler,
+		},
+		{
+			MethodName: "RunSavedQuery",
+			Handler:    _ControlService_RunSavedQuery_Handler,
+		},
+		{
+			MethodName: "GetSession",
+			Handler:    _ControlService_GetSession_Handler,
 		},
 		{
 			MethodName: "ListHosts",

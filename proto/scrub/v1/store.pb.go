@@ -96,8 +96,10 @@ type QueryRecord struct {
 	// When the query was made: how many hosts were attached, and how many of them had its stream.
 	HostsAttached   uint32 `protobuf:"varint,30,opt,name=hosts_attached,json=hostsAttached,proto3" json:"hosts_attached,omitempty"`
 	HostsWithStream uint32 `protobuf:"varint,31,opt,name=hosts_with_stream,json=hostsWithStream,proto3" json:"hosts_with_stream,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// For people to read: the plan already holds them.
+	Parameters    map[string]*Value `protobuf:"bytes,60,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *QueryRecord) Reset() {
@@ -205,6 +207,13 @@ func (x *QueryRecord) GetHostsWithStream() uint32 {
 		return x.HostsWithStream
 	}
 	return 0
+}
+
+func (x *QueryRecord) GetParameters() map[string]*Value {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
 }
 
 // HostRecord is an attached host in etcd.
@@ -1165,7 +1174,7 @@ var File_scrub_v1_store_proto protoreflect.FileDescriptor
 
 const file_scrub_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x14scrub/v1/store.proto\x12\bscrub.v1\x1a\x18scrub/v1/collector.proto\x1a\x16scrub/v1/control.proto\x1a\x13scrub/v1/plan.proto\x1a\x15scrub/v1/schema.proto\"\xe1\x02\n" +
+	"\x14scrub/v1/store.proto\x12\bscrub.v1\x1a\x18scrub/v1/collector.proto\x1a\x16scrub/v1/control.proto\x1a\x13scrub/v1/plan.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"\xf8\x03\n" +
 	"\vQueryRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12\"\n" +
@@ -1177,7 +1186,13 @@ const file_scrub_v1_store_proto_rawDesc = "" +
 	"\tretention\x18\b \x01(\x03R\tretention\x12#\n" +
 	"\rsampled_hosts\x18\t \x03(\tR\fsampledHosts\x12%\n" +
 	"\x0ehosts_attached\x18\x1e \x01(\rR\rhostsAttached\x12*\n" +
-	"\x11hosts_with_stream\x18\x1f \x01(\rR\x0fhostsWithStream\"\xc9\x01\n" +
+	"\x11hosts_with_stream\x18\x1f \x01(\rR\x0fhostsWithStream\x12E\n" +
+	"\n" +
+	"parameters\x18< \x03(\v2%.scrub.v1.QueryRecord.ParametersEntryR\n" +
+	"parameters\x1aN\n" +
+	"\x0fParametersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.scrub.v1.ValueR\x05value:\x028\x01\"\xc9\x01\n" +
 	"\n" +
 	"HostRecord\x12&\n" +
 	"\x04info\x18\x01 \x01(\v2\x12.scrub.v1.HostInfoR\x04info\x12;\n" +
@@ -1302,7 +1317,7 @@ func file_scrub_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_scrub_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_scrub_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_scrub_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_scrub_v1_store_proto_goTypes = []any{
 	(RosterAction)(0),    // 0: scrub.v1.RosterAction
 	(*QueryRecord)(nil),  // 1: scrub.v1.QueryRecord
@@ -1317,54 +1332,58 @@ var file_scrub_v1_store_proto_goTypes = []any{
 	(*LedgerMember)(nil), // 10: scrub.v1.LedgerMember
 	(*LedgerWindow)(nil), // 11: scrub.v1.LedgerWindow
 	(*StoredResult)(nil), // 12: scrub.v1.StoredResult
-	nil,                  // 13: scrub.v1.HostRecord.StreamsEntry
-	nil,                  // 14: scrub.v1.Ledger.MembersEntry
-	nil,                  // 15: scrub.v1.Ledger.WindowsEntry
-	nil,                  // 16: scrub.v1.LedgerJoin.FlawsEntry
-	nil,                  // 17: scrub.v1.LedgerJoin.ThrottledEntry
-	nil,                  // 18: scrub.v1.LedgerWindow.FaultsEntry
-	(*Plan)(nil),         // 19: scrub.v1.Plan
-	(QueryState)(0),      // 20: scrub.v1.QueryState
-	(*HostInfo)(nil),     // 21: scrub.v1.HostInfo
-	(*Batch)(nil),        // 22: scrub.v1.Batch
-	(*EventCounts)(nil),  // 23: scrub.v1.EventCounts
-	(ResultKind)(0),      // 24: scrub.v1.ResultKind
-	(*Completeness)(nil), // 25: scrub.v1.Completeness
+	nil,                  // 13: scrub.v1.QueryRecord.ParametersEntry
+	nil,                  // 14: scrub.v1.HostRecord.StreamsEntry
+	nil,                  // 15: scrub.v1.Ledger.MembersEntry
+	nil,                  // 16: scrub.v1.Ledger.WindowsEntry
+	nil,                  // 17: scrub.v1.LedgerJoin.FlawsEntry
+	nil,                  // 18: scrub.v1.LedgerJoin.ThrottledEntry
+	nil,                  // 19: scrub.v1.LedgerWindow.FaultsEntry
+	(*Plan)(nil),         // 20: scrub.v1.Plan
+	(QueryState)(0),      // 21: scrub.v1.QueryState
+	(*HostInfo)(nil),     // 22: scrub.v1.HostInfo
+	(*Batch)(nil),        // 23: scrub.v1.Batch
+	(*EventCounts)(nil),  // 24: scrub.v1.EventCounts
+	(ResultKind)(0),      // 25: scrub.v1.ResultKind
+	(*Completeness)(nil), // 26: scrub.v1.Completeness
+	(*Value)(nil),        // 27: scrub.v1.Value
 }
 var file_scrub_v1_store_proto_depIdxs = []int32{
-	19, // 0: scrub.v1.QueryRecord.plan:type_name -> scrub.v1.Plan
-	20, // 1: scrub.v1.QueryRecord.state:type_name -> scrub.v1.QueryState
-	21, // 2: scrub.v1.HostRecord.info:type_name -> scrub.v1.HostInfo
-	13, // 3: scrub.v1.HostRecord.streams:type_name -> scrub.v1.HostRecord.StreamsEntry
-	21, // 4: scrub.v1.InboxEntry.host:type_name -> scrub.v1.HostInfo
-	22, // 5: scrub.v1.InboxEntry.batch:type_name -> scrub.v1.Batch
-	5,  // 6: scrub.v1.InboxEntry.roster:type_name -> scrub.v1.RosterChange
-	4,  // 7: scrub.v1.InboxEntry.parcel:type_name -> scrub.v1.Parcel
-	6,  // 8: scrub.v1.RosterChange.entries:type_name -> scrub.v1.RosterEntry
-	0,  // 9: scrub.v1.RosterEntry.action:type_name -> scrub.v1.RosterAction
-	21, // 10: scrub.v1.RosterEntry.host:type_name -> scrub.v1.HostInfo
-	14, // 11: scrub.v1.Ledger.members:type_name -> scrub.v1.Ledger.MembersEntry
-	15, // 12: scrub.v1.Ledger.windows:type_name -> scrub.v1.Ledger.WindowsEntry
-	11, // 13: scrub.v1.Ledger.life:type_name -> scrub.v1.LedgerWindow
-	20, // 14: scrub.v1.Ledger.state:type_name -> scrub.v1.QueryState
-	8,  // 15: scrub.v1.Ledger.join:type_name -> scrub.v1.LedgerJoin
-	4,  // 16: scrub.v1.LedgerJoin.parcels:type_name -> scrub.v1.Parcel
-	16, // 17: scrub.v1.LedgerJoin.flaws:type_name -> scrub.v1.LedgerJoin.FlawsEntry
-	9,  // 18: scrub.v1.LedgerJoin.lost:type_name -> scrub.v1.Spans
-	17, // 19: scrub.v1.LedgerJoin.throttled:type_name -> scrub.v1.LedgerJoin.ThrottledEntry
-	23, // 20: scrub.v1.LedgerWindow.events:type_name -> scrub.v1.EventCounts
-	18, // 21: scrub.v1.LedgerWindow.faults:type_name -> scrub.v1.LedgerWindow.FaultsEntry
-	24, // 22: scrub.v1.StoredResult.kind:type_name -> scrub.v1.ResultKind
-	25, // 23: scrub.v1.StoredResult.completeness:type_name -> scrub.v1.Completeness
-	10, // 24: scrub.v1.Ledger.MembersEntry.value:type_name -> scrub.v1.LedgerMember
-	11, // 25: scrub.v1.Ledger.WindowsEntry.value:type_name -> scrub.v1.LedgerWindow
-	9,  // 26: scrub.v1.LedgerJoin.FlawsEntry.value:type_name -> scrub.v1.Spans
-	9,  // 27: scrub.v1.LedgerJoin.ThrottledEntry.value:type_name -> scrub.v1.Spans
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	20, // 0: scrub.v1.QueryRecord.plan:type_name -> scrub.v1.Plan
+	21, // 1: scrub.v1.QueryRecord.state:type_name -> scrub.v1.QueryState
+	13, // 2: scrub.v1.QueryRecord.parameters:type_name -> scrub.v1.QueryRecord.ParametersEntry
+	22, // 3: scrub.v1.HostRecord.info:type_name -> scrub.v1.HostInfo
+	14, // 4: scrub.v1.HostRecord.streams:type_name -> scrub.v1.HostRecord.StreamsEntry
+	22, // 5: scrub.v1.InboxEntry.host:type_name -> scrub.v1.HostInfo
+	23, // 6: scrub.v1.InboxEntry.batch:type_name -> scrub.v1.Batch
+	5,  // 7: scrub.v1.InboxEntry.roster:type_name -> scrub.v1.RosterChange
+	4,  // 8: scrub.v1.InboxEntry.parcel:type_name -> scrub.v1.Parcel
+	6,  // 9: scrub.v1.RosterChange.entries:type_name -> scrub.v1.RosterEntry
+	0,  // 10: scrub.v1.RosterEntry.action:type_name -> scrub.v1.RosterAction
+	22, // 11: scrub.v1.RosterEntry.host:type_name -> scrub.v1.HostInfo
+	15, // 12: scrub.v1.Ledger.members:type_name -> scrub.v1.Ledger.MembersEntry
+	16, // 13: scrub.v1.Ledger.windows:type_name -> scrub.v1.Ledger.WindowsEntry
+	11, // 14: scrub.v1.Ledger.life:type_name -> scrub.v1.LedgerWindow
+	21, // 15: scrub.v1.Ledger.state:type_name -> scrub.v1.QueryState
+	8,  // 16: scrub.v1.Ledger.join:type_name -> scrub.v1.LedgerJoin
+	4,  // 17: scrub.v1.LedgerJoin.parcels:type_name -> scrub.v1.Parcel
+	17, // 18: scrub.v1.LedgerJoin.flaws:type_name -> scrub.v1.LedgerJoin.FlawsEntry
+	9,  // 19: scrub.v1.LedgerJoin.lost:type_name -> scrub.v1.Spans
+	18, // 20: scrub.v1.LedgerJoin.throttled:type_name -> scrub.v1.LedgerJoin.ThrottledEntry
+	24, // 21: scrub.v1.LedgerWindow.events:type_name -> scrub.v1.EventCounts
+	19, // 22: scrub.v1.LedgerWindow.faults:type_name -> scrub.v1.LedgerWindow.FaultsEntry
+	25, // 23: scrub.v1.StoredResult.kind:type_name -> scrub.v1.ResultKind
+	26, // 24: scrub.v1.StoredResult.completeness:type_name -> scrub.v1.Completeness
+	27, // 25: scrub.v1.QueryRecord.ParametersEntry.value:type_name -> scrub.v1.Value
+	10, // 26: scrub.v1.Ledger.MembersEntry.value:type_name -> scrub.v1.LedgerMember
+	11, // 27: scrub.v1.Ledger.WindowsEntry.value:type_name -> scrub.v1.LedgerWindow
+	9,  // 28: scrub.v1.LedgerJoin.FlawsEntry.value:type_name -> scrub.v1.Spans
+	9,  // 29: scrub.v1.LedgerJoin.ThrottledEntry.value:type_name -> scrub.v1.Spans
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_scrub_v1_store_proto_init() }
@@ -1376,13 +1395,14 @@ func file_scrub_v1_store_proto_init() {
 	file_scrub_v1_control_proto_init()
 	file_scrub_v1_plan_proto_init()
 	file_scrub_v1_schema_proto_init()
+	file_scrub_v1_value_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_scrub_v1_store_proto_rawDesc), len(file_scrub_v1_store_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
