@@ -24,10 +24,14 @@ func newQueryCommand(a *app) *cobra.Command {
 none) or its LIMIT of rows has come. Ctrl-C cancels it and prints what there is.
 If SQL is "-", it is read from standard input.
 
-On a terminal the table is live. Elsewhere only final rows are printed.`,
+On a terminal the table is live. Elsewhere only final rows are printed.
+
+With --from or --to it reads the archive instead, and needs no server. The stream
+is then events, and WINDOW goes by each event's own time.`,
 		Example: `  scrub query "SELECT method, count(*) FROM grpc.server GROUP BY 1 FOR 10s"
   scrub query --format json "SELECT * FROM grpc.server WHERE code != 'OK' LIMIT 5"
-  id=$(scrub query --detach "SELECT count(*) FROM grpc.server WINDOW 1m FOR 1h")`,
+  id=$(scrub query --detach "SELECT count(*) FROM grpc.server WINDOW 1m FOR 1h")
+  scrub query --from 2026-11 "SELECT key, count(*) FROM events GROUP BY 1 WINDOW 1d"`,
 		GroupID:           groupQuery,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -39,16 +43,34 @@ On a terminal the table is live. Elsewhere only final rows are printed.`,
 	}
 	format := addFormatFlag(cmd, formatTable)
 	detach := cmd.Flags().Bool("detach", false, "print the query's id, and leave it running")
-	return a.withClient(cmd, func(ctx context.Context, client *control.Client, args []string) error {
+	history := a.addHistoryFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
 		sql, err := a.sqlText(args[0])
 		if err != nil {
 			return err
 		}
+		if history.given() {
+			if *detach {
+				return usageError(cmd, errors.New("a query of the archive runs here, so it cannot be detached"))
+			}
+			follow, err := a.history(ctx, history, sql)
+			if err != nil {
+				return err
+			}
+			return a.showResults(*format, follow)
+		}
+		client, err := a.connect(ctx)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
 		if *detach {
 			return a.detachQuery(ctx, client, sql, *format)
 		}
 		return a.runQuery(ctx, client, sql, *format)
-	})
+	}
+	return cmd
 }
 
 // sqlText returns the query that an argument holds or points to.

@@ -14,6 +14,8 @@ var patternFunctions = map[string]function{
 	"~":     withRegexp("", regexpMatches, textTest),
 	"~*":    withRegexp("i", regexpMatches, textTest),
 
+	"MATCHES": keyMatches,
+
 	"regexp_like":        withRegexp("", regexpMatches, textTest),
 	"regexp_substr":      withRegexp("", regexpSubstring(false), twoTexts),
 	"regexp_extract":     withRegexp("", regexpSubstring(true), twoTexts),

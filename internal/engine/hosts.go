@@ -34,7 +34,7 @@ func mayPass(n node) bool {
 
 // ChoosesHost reports whether the plan's conditions on _service, _host and _labels let host run it.
 func ChoosesHost(plan *scrubv1.Plan, host *scrubv1.HostInfo) bool {
-	return MayPass(plan.GetFilter(), func(i int) (Value, bool) {
+	return plan.GetStream() == schema.EventsStream || MayPass(plan.GetFilter(), func(i int) (Value, bool) {
 		if i >= len(plan.GetInputs()) {
 			return Value{}, false
 		}

@@ -134,8 +134,6 @@ func (c *checker) operator(n *node) *expr {
 	case "BETWEEN":
 		return c.apply(n.span, opAnd, schema.Bool,
 			c.compare(n.span, scrubv1.Op_OP_GE, args[0], args[1]), c.compare(n.span, scrubv1.Op_OP_LE, args[0], args[2]))
-	case "MATCHES":
-		return c.reject(n.name.span, "MATCHES is not supported yet", "use LIKE or ~")
 	case "+", "-":
 		if len(args) == 1 {
 			op = signFunctions[op]

@@ -1746,6 +1746,115 @@ func (x *GetSessionResponse) GetFunctions() []string {
 	return nil
 }
 
+type TailEventsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Key patterns, in which * is one word and # any number. With none, every key matches.
+	Patterns      []string `protobuf:"bytes,1,rep,name=patterns,proto3" json:"patterns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TailEventsRequest) Reset() {
+	*x = TailEventsRequest{}
+	mi := &file_scrub_v1_control_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TailEventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TailEventsRequest) ProtoMessage() {}
+
+func (x *TailEventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TailEventsRequest.ProtoReflect.Descriptor instead.
+func (*TailEventsRequest) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *TailEventsRequest) GetPatterns() []string {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
+// TailEventsResponse is some events. The first has none, and comes once the collectors are following.
+type TailEventsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each is a whole event in JSON.
+	Events []string `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	// How many events matched, and were left out at about this point.
+	Missed uint64 `protobuf:"varint,2,opt,name=missed,proto3" json:"missed,omitempty"`
+	// Why events may have been missed without being counted, as sentences for people.
+	Warnings      []string `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TailEventsResponse) Reset() {
+	*x = TailEventsResponse{}
+	mi := &file_scrub_v1_control_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TailEventsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TailEventsResponse) ProtoMessage() {}
+
+func (x *TailEventsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TailEventsResponse.ProtoReflect.Descriptor instead.
+func (*TailEventsResponse) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *TailEventsResponse) GetEvents() []string {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *TailEventsResponse) GetMissed() uint64 {
+	if x != nil {
+		return x.Missed
+	}
+	return 0
+}
+
+func (x *TailEventsResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
 type ListHostsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// If set, only the hosts of this service.
@@ -1756,7 +1865,7 @@ type ListHostsRequest struct {
 
 func (x *ListHostsRequest) Reset() {
 	*x = ListHostsRequest{}
-	mi := &file_scrub_v1_control_proto_msgTypes[30]
+	mi := &file_scrub_v1_control_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1768,7 +1877,7 @@ func (x *ListHostsRequest) String() string {
 func (*ListHostsRequest) ProtoMessage() {}
 
 func (x *ListHostsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[30]
+	mi := &file_scrub_v1_control_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1781,7 +1890,7 @@ func (x *ListHostsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHostsRequest.ProtoReflect.Descriptor instead.
 func (*ListHostsRequest) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{30}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListHostsRequest) GetService() string {
@@ -1801,7 +1910,7 @@ type ListHostsResponse struct {
 
 func (x *ListHostsResponse) Reset() {
 	*x = ListHostsResponse{}
-	mi := &file_scrub_v1_control_proto_msgTypes[31]
+	mi := &file_scrub_v1_control_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1813,7 +1922,7 @@ func (x *ListHostsResponse) String() string {
 func (*ListHostsResponse) ProtoMessage() {}
 
 func (x *ListHostsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[31]
+	mi := &file_scrub_v1_control_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1826,7 +1935,7 @@ func (x *ListHostsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHostsResponse.ProtoReflect.Descriptor instead.
 func (*ListHostsResponse) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{31}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListHostsResponse) GetHosts() []*AttachedHost {
@@ -1844,7 +1953,7 @@ type ListCollectorsRequest struct {
 
 func (x *ListCollectorsRequest) Reset() {
 	*x = ListCollectorsRequest{}
-	mi := &file_scrub_v1_control_proto_msgTypes[32]
+	mi := &file_scrub_v1_control_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1856,7 +1965,7 @@ func (x *ListCollectorsRequest) String() string {
 func (*ListCollectorsRequest) ProtoMessage() {}
 
 func (x *ListCollectorsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[32]
+	mi := &file_scrub_v1_control_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1869,7 +1978,7 @@ func (x *ListCollectorsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCollectorsRequest.ProtoReflect.Descriptor instead.
 func (*ListCollectorsRequest) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{32}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{34}
 }
 
 type ListCollectorsResponse struct {
@@ -1881,7 +1990,7 @@ type ListCollectorsResponse struct {
 
 func (x *ListCollectorsResponse) Reset() {
 	*x = ListCollectorsResponse{}
-	mi := &file_scrub_v1_control_proto_msgTypes[33]
+	mi := &file_scrub_v1_control_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1893,7 +2002,7 @@ func (x *ListCollectorsResponse) String() string {
 func (*ListCollectorsResponse) ProtoMessage() {}
 
 func (x *ListCollectorsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[33]
+	mi := &file_scrub_v1_control_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1906,7 +2015,7 @@ func (x *ListCollectorsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCollectorsResponse.ProtoReflect.Descriptor instead.
 func (*ListCollectorsResponse) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{33}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListCollectorsResponse) GetCollectors() []*Collector {
@@ -1926,7 +2035,7 @@ type ListStreamsRequest struct {
 
 func (x *ListStreamsRequest) Reset() {
 	*x = ListStreamsRequest{}
-	mi := &file_scrub_v1_control_proto_msgTypes[34]
+	mi := &file_scrub_v1_control_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1938,7 +2047,7 @@ func (x *ListStreamsRequest) String() string {
 func (*ListStreamsRequest) ProtoMessage() {}
 
 func (x *ListStreamsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[34]
+	mi := &file_scrub_v1_control_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1951,7 +2060,7 @@ func (x *ListStreamsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStreamsRequest.ProtoReflect.Descriptor instead.
 func (*ListStreamsRequest) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{34}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListStreamsRequest) GetName() string {
@@ -1971,7 +2080,7 @@ type ListStreamsResponse struct {
 
 func (x *ListStreamsResponse) Reset() {
 	*x = ListStreamsResponse{}
-	mi := &file_scrub_v1_control_proto_msgTypes[35]
+	mi := &file_scrub_v1_control_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1983,7 +2092,7 @@ func (x *ListStreamsResponse) String() string {
 func (*ListStreamsResponse) ProtoMessage() {}
 
 func (x *ListStreamsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[35]
+	mi := &file_scrub_v1_control_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1996,7 +2105,7 @@ func (x *ListStreamsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStreamsResponse.ProtoReflect.Descriptor instead.
 func (*ListStreamsResponse) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{35}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ListStreamsResponse) GetStreams() []*FleetStream {
@@ -2042,7 +2151,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_scrub_v1_control_proto_msgTypes[36]
+	mi := &file_scrub_v1_control_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2054,7 +2163,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[36]
+	mi := &file_scrub_v1_control_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2067,7 +2176,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{36}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Query) GetId() string {
@@ -2197,7 +2306,7 @@ type ResultColumn struct {
 
 func (x *ResultColumn) Reset() {
 	*x = ResultColumn{}
-	mi := &file_scrub_v1_control_proto_msgTypes[37]
+	mi := &file_scrub_v1_control_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2209,7 +2318,7 @@ func (x *ResultColumn) String() string {
 func (*ResultColumn) ProtoMessage() {}
 
 func (x *ResultColumn) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[37]
+	mi := &file_scrub_v1_control_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2222,7 +2331,7 @@ func (x *ResultColumn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResultColumn.ProtoReflect.Descriptor instead.
 func (*ResultColumn) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{37}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ResultColumn) GetName() string {
@@ -2273,7 +2382,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_scrub_v1_control_proto_msgTypes[38]
+	mi := &file_scrub_v1_control_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2285,7 +2394,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[38]
+	mi := &file_scrub_v1_control_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2298,7 +2407,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{38}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Update) GetEvent() isUpdate_Event {
@@ -2414,7 +2523,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_scrub_v1_control_proto_msgTypes[39]
+	mi := &file_scrub_v1_control_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2426,7 +2535,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[39]
+	mi := &file_scrub_v1_control_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2439,7 +2548,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{39}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Result) GetKind() ResultKind {
@@ -2503,7 +2612,7 @@ type Completeness struct {
 
 func (x *Completeness) Reset() {
 	*x = Completeness{}
-	mi := &file_scrub_v1_control_proto_msgTypes[40]
+	mi := &file_scrub_v1_control_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2515,7 +2624,7 @@ func (x *Completeness) String() string {
 func (*Completeness) ProtoMessage() {}
 
 func (x *Completeness) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[40]
+	mi := &file_scrub_v1_control_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2528,7 +2637,7 @@ func (x *Completeness) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Completeness.ProtoReflect.Descriptor instead.
 func (*Completeness) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{40}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Completeness) GetComplete() bool {
@@ -2585,7 +2694,7 @@ type MissingHost struct {
 
 func (x *MissingHost) Reset() {
 	*x = MissingHost{}
-	mi := &file_scrub_v1_control_proto_msgTypes[41]
+	mi := &file_scrub_v1_control_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2597,7 +2706,7 @@ func (x *MissingHost) String() string {
 func (*MissingHost) ProtoMessage() {}
 
 func (x *MissingHost) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[41]
+	mi := &file_scrub_v1_control_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2610,7 +2719,7 @@ func (x *MissingHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MissingHost.ProtoReflect.Descriptor instead.
 func (*MissingHost) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{41}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *MissingHost) GetService() string {
@@ -2666,7 +2775,7 @@ type EventCounts struct {
 
 func (x *EventCounts) Reset() {
 	*x = EventCounts{}
-	mi := &file_scrub_v1_control_proto_msgTypes[42]
+	mi := &file_scrub_v1_control_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2678,7 +2787,7 @@ func (x *EventCounts) String() string {
 func (*EventCounts) ProtoMessage() {}
 
 func (x *EventCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[42]
+	mi := &file_scrub_v1_control_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2691,7 +2800,7 @@ func (x *EventCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventCounts.ProtoReflect.Descriptor instead.
 func (*EventCounts) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{42}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *EventCounts) GetSeen() uint64 {
@@ -2791,7 +2900,7 @@ type SideCounts struct {
 
 func (x *SideCounts) Reset() {
 	*x = SideCounts{}
-	mi := &file_scrub_v1_control_proto_msgTypes[43]
+	mi := &file_scrub_v1_control_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2803,7 +2912,7 @@ func (x *SideCounts) String() string {
 func (*SideCounts) ProtoMessage() {}
 
 func (x *SideCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[43]
+	mi := &file_scrub_v1_control_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2816,7 +2925,7 @@ func (x *SideCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SideCounts.ProtoReflect.Descriptor instead.
 func (*SideCounts) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{43}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *SideCounts) GetName() string {
@@ -2882,7 +2991,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_scrub_v1_control_proto_msgTypes[44]
+	mi := &file_scrub_v1_control_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2894,7 +3003,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[44]
+	mi := &file_scrub_v1_control_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2907,7 +3016,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{44}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Progress) GetHosts() uint32 {
@@ -2971,7 +3080,7 @@ type Trimmed struct {
 
 func (x *Trimmed) Reset() {
 	*x = Trimmed{}
-	mi := &file_scrub_v1_control_proto_msgTypes[45]
+	mi := &file_scrub_v1_control_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2983,7 +3092,7 @@ func (x *Trimmed) String() string {
 func (*Trimmed) ProtoMessage() {}
 
 func (x *Trimmed) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[45]
+	mi := &file_scrub_v1_control_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2996,7 +3105,7 @@ func (x *Trimmed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trimmed.ProtoReflect.Descriptor instead.
 func (*Trimmed) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{45}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Trimmed) GetResults() uint64 {
@@ -3020,7 +3129,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_scrub_v1_control_proto_msgTypes[46]
+	mi := &file_scrub_v1_control_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3032,7 +3141,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[46]
+	mi := &file_scrub_v1_control_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3045,7 +3154,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{46}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *End) GetState() QueryState {
@@ -3085,7 +3194,7 @@ type Diagnosis struct {
 
 func (x *Diagnosis) Reset() {
 	*x = Diagnosis{}
-	mi := &file_scrub_v1_control_proto_msgTypes[47]
+	mi := &file_scrub_v1_control_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3097,7 +3206,7 @@ func (x *Diagnosis) String() string {
 func (*Diagnosis) ProtoMessage() {}
 
 func (x *Diagnosis) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[47]
+	mi := &file_scrub_v1_control_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3110,7 +3219,7 @@ func (x *Diagnosis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnosis.ProtoReflect.Descriptor instead.
 func (*Diagnosis) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{47}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Diagnosis) GetQuery() *Query {
@@ -3161,7 +3270,7 @@ type FunnelStep struct {
 
 func (x *FunnelStep) Reset() {
 	*x = FunnelStep{}
-	mi := &file_scrub_v1_control_proto_msgTypes[48]
+	mi := &file_scrub_v1_control_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3173,7 +3282,7 @@ func (x *FunnelStep) String() string {
 func (*FunnelStep) ProtoMessage() {}
 
 func (x *FunnelStep) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[48]
+	mi := &file_scrub_v1_control_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3186,7 +3295,7 @@ func (x *FunnelStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FunnelStep.ProtoReflect.Descriptor instead.
 func (*FunnelStep) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{48}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *FunnelStep) GetName() string {
@@ -3241,7 +3350,7 @@ type Timeline struct {
 
 func (x *Timeline) Reset() {
 	*x = Timeline{}
-	mi := &file_scrub_v1_control_proto_msgTypes[49]
+	mi := &file_scrub_v1_control_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3253,7 +3362,7 @@ func (x *Timeline) String() string {
 func (*Timeline) ProtoMessage() {}
 
 func (x *Timeline) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[49]
+	mi := &file_scrub_v1_control_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3266,7 +3375,7 @@ func (x *Timeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timeline.ProtoReflect.Descriptor instead.
 func (*Timeline) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{49}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Timeline) GetRequestId() string {
@@ -3332,7 +3441,7 @@ type TimelineEvent struct {
 
 func (x *TimelineEvent) Reset() {
 	*x = TimelineEvent{}
-	mi := &file_scrub_v1_control_proto_msgTypes[50]
+	mi := &file_scrub_v1_control_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3344,7 +3453,7 @@ func (x *TimelineEvent) String() string {
 func (*TimelineEvent) ProtoMessage() {}
 
 func (x *TimelineEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[50]
+	mi := &file_scrub_v1_control_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3357,7 +3466,7 @@ func (x *TimelineEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TimelineEvent.ProtoReflect.Descriptor instead.
 func (*TimelineEvent) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{50}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *TimelineEvent) GetStream() string {
@@ -3455,7 +3564,7 @@ type SqlError struct {
 
 func (x *SqlError) Reset() {
 	*x = SqlError{}
-	mi := &file_scrub_v1_control_proto_msgTypes[51]
+	mi := &file_scrub_v1_control_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3467,7 +3576,7 @@ func (x *SqlError) String() string {
 func (*SqlError) ProtoMessage() {}
 
 func (x *SqlError) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[51]
+	mi := &file_scrub_v1_control_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3480,7 +3589,7 @@ func (x *SqlError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SqlError.ProtoReflect.Descriptor instead.
 func (*SqlError) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{51}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *SqlError) GetMessage() string {
@@ -3538,7 +3647,7 @@ type AttachedHost struct {
 
 func (x *AttachedHost) Reset() {
 	*x = AttachedHost{}
-	mi := &file_scrub_v1_control_proto_msgTypes[52]
+	mi := &file_scrub_v1_control_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3550,7 +3659,7 @@ func (x *AttachedHost) String() string {
 func (*AttachedHost) ProtoMessage() {}
 
 func (x *AttachedHost) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[52]
+	mi := &file_scrub_v1_control_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3563,7 +3672,7 @@ func (x *AttachedHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachedHost.ProtoReflect.Descriptor instead.
 func (*AttachedHost) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{52}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *AttachedHost) GetInfo() *HostInfo {
@@ -3604,7 +3713,7 @@ type Collector struct {
 
 func (x *Collector) Reset() {
 	*x = Collector{}
-	mi := &file_scrub_v1_control_proto_msgTypes[53]
+	mi := &file_scrub_v1_control_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3616,7 +3725,7 @@ func (x *Collector) String() string {
 func (*Collector) ProtoMessage() {}
 
 func (x *Collector) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[53]
+	mi := &file_scrub_v1_control_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3629,7 +3738,7 @@ func (x *Collector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collector.ProtoReflect.Descriptor instead.
 func (*Collector) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{53}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Collector) GetId() string {
@@ -3680,7 +3789,7 @@ type FleetStream struct {
 
 func (x *FleetStream) Reset() {
 	*x = FleetStream{}
-	mi := &file_scrub_v1_control_proto_msgTypes[54]
+	mi := &file_scrub_v1_control_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3692,7 +3801,7 @@ func (x *FleetStream) String() string {
 func (*FleetStream) ProtoMessage() {}
 
 func (x *FleetStream) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[54]
+	mi := &file_scrub_v1_control_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3705,7 +3814,7 @@ func (x *FleetStream) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FleetStream.ProtoReflect.Descriptor instead.
 func (*FleetStream) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{54}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *FleetStream) GetSchema() *StreamSchema {
@@ -3836,7 +3945,13 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05roles\x18\x02 \x03(\tR\x05roles\x126\n" +
 	"\x0ecommon_columns\x18\x03 \x03(\v2\x0f.scrub.v1.FieldR\rcommonColumns\x12\x1c\n" +
-	"\tfunctions\x18\x04 \x03(\tR\tfunctions\",\n" +
+	"\tfunctions\x18\x04 \x03(\tR\tfunctions\"/\n" +
+	"\x11TailEventsRequest\x12\x1a\n" +
+	"\bpatterns\x18\x01 \x03(\tR\bpatterns\"`\n" +
+	"\x12TailEventsResponse\x12\x16\n" +
+	"\x06events\x18\x01 \x03(\tR\x06events\x12\x16\n" +
+	"\x06missed\x18\x02 \x01(\x04R\x06missed\x12\x1a\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings\",\n" +
 	"\x10ListHostsRequest\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\"A\n" +
 	"\x11ListHostsResponse\x12,\n" +
@@ -4022,7 +4137,7 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\x10RESULT_KIND_ROWS\x10\x01\x12\x17\n" +
 	"\x13RESULT_KIND_RUNNING\x10\x02\x12\x15\n" +
 	"\x11RESULT_KIND_FINAL\x10\x03\x12\x17\n" +
-	"\x13RESULT_KIND_REVISED\x10\x042\xa9\v\n" +
+	"\x13RESULT_KIND_REVISED\x10\x042\xf9\v\n" +
 	"\x0eControlService\x12C\n" +
 	"\bRunQuery\x12\x19.scrub.v1.RunQueryRequest\x1a\x1a.scrub.v1.RunQueryResponse0\x01\x12J\n" +
 	"\vCreateQuery\x12\x1c.scrub.v1.CreateQueryRequest\x1a\x1d.scrub.v1.CreateQueryResponse\x12F\n" +
@@ -4042,7 +4157,9 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\n" +
 	"GetSession\x12\x1b.scrub.v1.GetSessionRequest\x1a\x1c.scrub.v1.GetSessionResponse\"\x03\x90\x02\x01\x12I\n" +
 	"\tListHosts\x12\x1a.scrub.v1.ListHostsRequest\x1a\x1b.scrub.v1.ListHostsResponse\"\x03\x90\x02\x01\x12X\n" +
-	"\x0eListCollectors\x12\x1f.scrub.v1.ListCollectorsRequest\x1a .scrub.v1.ListCollectorsResponse\"\x03\x90\x02\x01\x12O\n" +
+	"\x0eListCollectors\x12\x1f.scrub.v1.ListCollectorsRequest\x1a .scrub.v1.ListCollectorsResponse\"\x03\x90\x02\x01\x12N\n" +
+	"\n" +
+	"TailEvents\x12\x1b.scrub.v1.TailEventsRequest\x1a\x1c.scrub.v1.TailEventsResponse\"\x03\x90\x02\x010\x01\x12O\n" +
 	"\vListStreams\x12\x1c.scrub.v1.ListStreamsRequest\x1a\x1d.scrub.v1.ListStreamsResponse\"\x03\x90\x02\x01B7Z5github.com/scrub/scrub/proto/scrub/v1;scrubv1b\x06proto3"
 
 var (
@@ -4058,7 +4175,7 @@ func file_scrub_v1_control_proto_rawDescGZIP() []byte {
 }
 
 var file_scrub_v1_control_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_scrub_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 61)
+var file_scrub_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 63)
 var file_scrub_v1_control_proto_goTypes = []any{
 	(QueryState)(0),                  // 0: scrub.v1.QueryState
 	(ResultShape)(0),                 // 1: scrub.v1.ResultShape
@@ -4093,129 +4210,131 @@ var file_scrub_v1_control_proto_goTypes = []any{
 	(*RunSavedQueryResponse)(nil),    // 30: scrub.v1.RunSavedQueryResponse
 	(*GetSessionRequest)(nil),        // 31: scrub.v1.GetSessionRequest
 	(*GetSessionResponse)(nil),       // 32: scrub.v1.GetSessionResponse
-	(*ListHostsRequest)(nil),         // 33: scrub.v1.ListHostsRequest
-	(*ListHostsResponse)(nil),        // 34: scrub.v1.ListHostsResponse
-	(*ListCollectorsRequest)(nil),    // 35: scrub.v1.ListCollectorsRequest
-	(*ListCollectorsResponse)(nil),   // 36: scrub.v1.ListCollectorsResponse
-	(*ListStreamsRequest)(nil),       // 37: scrub.v1.ListStreamsRequest
-	(*ListStreamsResponse)(nil),      // 38: scrub.v1.ListStreamsResponse
-	(*Query)(nil),                    // 39: scrub.v1.Query
-	(*ResultColumn)(nil),             // 40: scrub.v1.ResultColumn
-	(*Update)(nil),                   // 41: scrub.v1.Update
-	(*Result)(nil),                   // 42: scrub.v1.Result
-	(*Completeness)(nil),             // 43: scrub.v1.Completeness
-	(*MissingHost)(nil),              // 44: scrub.v1.MissingHost
-	(*EventCounts)(nil),              // 45: scrub.v1.EventCounts
-	(*SideCounts)(nil),               // 46: scrub.v1.SideCounts
-	(*Progress)(nil),                 // 47: scrub.v1.Progress
-	(*Trimmed)(nil),                  // 48: scrub.v1.Trimmed
-	(*End)(nil),                      // 49: scrub.v1.End
-	(*Diagnosis)(nil),                // 50: scrub.v1.Diagnosis
-	(*FunnelStep)(nil),               // 51: scrub.v1.FunnelStep
-	(*Timeline)(nil),                 // 52: scrub.v1.Timeline
-	(*TimelineEvent)(nil),            // 53: scrub.v1.TimelineEvent
-	(*SqlError)(nil),                 // 54: scrub.v1.SqlError
-	(*AttachedHost)(nil),             // 55: scrub.v1.AttachedHost
-	(*Collector)(nil),                // 56: scrub.v1.Collector
-	(*FleetStream)(nil),              // 57: scrub.v1.FleetStream
-	nil,                              // 58: scrub.v1.RunQueryRequest.ParametersEntry
-	nil,                              // 59: scrub.v1.CreateQueryRequest.ParametersEntry
-	nil,                              // 60: scrub.v1.CheckQueryRequest.ParametersEntry
-	nil,                              // 61: scrub.v1.RunSavedQueryRequest.ParametersEntry
-	nil,                              // 62: scrub.v1.Query.ParametersEntry
-	nil,                              // 63: scrub.v1.TimelineEvent.FieldsEntry
-	(*durationpb.Duration)(nil),      // 64: google.protobuf.Duration
-	(*Parameter)(nil),                // 65: scrub.v1.Parameter
-	(*SavedQuery)(nil),               // 66: scrub.v1.SavedQuery
-	(*Field)(nil),                    // 67: scrub.v1.Field
-	(*timestamppb.Timestamp)(nil),    // 68: google.protobuf.Timestamp
-	(*Sampling)(nil),                 // 69: scrub.v1.Sampling
-	(Kind)(0),                        // 70: scrub.v1.Kind
-	(*Row)(nil),                      // 71: scrub.v1.Row
-	(*HostInfo)(nil),                 // 72: scrub.v1.HostInfo
-	(*StreamSchema)(nil),             // 73: scrub.v1.StreamSchema
-	(*Value)(nil),                    // 74: scrub.v1.Value
+	(*TailEventsRequest)(nil),        // 33: scrub.v1.TailEventsRequest
+	(*TailEventsResponse)(nil),       // 34: scrub.v1.TailEventsResponse
+	(*ListHostsRequest)(nil),         // 35: scrub.v1.ListHostsRequest
+	(*ListHostsResponse)(nil),        // 36: scrub.v1.ListHostsResponse
+	(*ListCollectorsRequest)(nil),    // 37: scrub.v1.ListCollectorsRequest
+	(*ListCollectorsResponse)(nil),   // 38: scrub.v1.ListCollectorsResponse
+	(*ListStreamsRequest)(nil),       // 39: scrub.v1.ListStreamsRequest
+	(*ListStreamsResponse)(nil),      // 40: scrub.v1.ListStreamsResponse
+	(*Query)(nil),                    // 41: scrub.v1.Query
+	(*ResultColumn)(nil),             // 42: scrub.v1.ResultColumn
+	(*Update)(nil),                   // 43: scrub.v1.Update
+	(*Result)(nil),                   // 44: scrub.v1.Result
+	(*Completeness)(nil),             // 45: scrub.v1.Completeness
+	(*MissingHost)(nil),              // 46: scrub.v1.MissingHost
+	(*EventCounts)(nil),              // 47: scrub.v1.EventCounts
+	(*SideCounts)(nil),               // 48: scrub.v1.SideCounts
+	(*Progress)(nil),                 // 49: scrub.v1.Progress
+	(*Trimmed)(nil),                  // 50: scrub.v1.Trimmed
+	(*End)(nil),                      // 51: scrub.v1.End
+	(*Diagnosis)(nil),                // 52: scrub.v1.Diagnosis
+	(*FunnelStep)(nil),               // 53: scrub.v1.FunnelStep
+	(*Timeline)(nil),                 // 54: scrub.v1.Timeline
+	(*TimelineEvent)(nil),            // 55: scrub.v1.TimelineEvent
+	(*SqlError)(nil),                 // 56: scrub.v1.SqlError
+	(*AttachedHost)(nil),             // 57: scrub.v1.AttachedHost
+	(*Collector)(nil),                // 58: scrub.v1.Collector
+	(*FleetStream)(nil),              // 59: scrub.v1.FleetStream
+	nil,                              // 60: scrub.v1.RunQueryRequest.ParametersEntry
+	nil,                              // 61: scrub.v1.CreateQueryRequest.ParametersEntry
+	nil,                              // 62: scrub.v1.CheckQueryRequest.ParametersEntry
+	nil,                              // 63: scrub.v1.RunSavedQueryRequest.ParametersEntry
+	nil,                              // 64: scrub.v1.Query.ParametersEntry
+	nil,                              // 65: scrub.v1.TimelineEvent.FieldsEntry
+	(*durationpb.Duration)(nil),      // 66: google.protobuf.Duration
+	(*Parameter)(nil),                // 67: scrub.v1.Parameter
+	(*SavedQuery)(nil),               // 68: scrub.v1.SavedQuery
+	(*Field)(nil),                    // 69: scrub.v1.Field
+	(*timestamppb.Timestamp)(nil),    // 70: google.protobuf.Timestamp
+	(*Sampling)(nil),                 // 71: scrub.v1.Sampling
+	(Kind)(0),                        // 72: scrub.v1.Kind
+	(*Row)(nil),                      // 73: scrub.v1.Row
+	(*HostInfo)(nil),                 // 74: scrub.v1.HostInfo
+	(*StreamSchema)(nil),             // 75: scrub.v1.StreamSchema
+	(*Value)(nil),                    // 76: scrub.v1.Value
 }
 var file_scrub_v1_control_proto_depIdxs = []int32{
-	58, // 0: scrub.v1.RunQueryRequest.parameters:type_name -> scrub.v1.RunQueryRequest.ParametersEntry
-	41, // 1: scrub.v1.RunQueryResponse.update:type_name -> scrub.v1.Update
-	59, // 2: scrub.v1.CreateQueryRequest.parameters:type_name -> scrub.v1.CreateQueryRequest.ParametersEntry
-	39, // 3: scrub.v1.CreateQueryResponse.query:type_name -> scrub.v1.Query
-	39, // 4: scrub.v1.GetQueryResponse.query:type_name -> scrub.v1.Query
-	39, // 5: scrub.v1.ListQueriesResponse.queries:type_name -> scrub.v1.Query
-	64, // 6: scrub.v1.ExtendQueryRequest.by:type_name -> google.protobuf.Duration
-	39, // 7: scrub.v1.ExtendQueryResponse.query:type_name -> scrub.v1.Query
-	39, // 8: scrub.v1.CancelQueryResponse.query:type_name -> scrub.v1.Query
-	41, // 9: scrub.v1.WatchResultsResponse.update:type_name -> scrub.v1.Update
-	50, // 10: scrub.v1.DiagnoseQueryResponse.diagnosis:type_name -> scrub.v1.Diagnosis
-	64, // 11: scrub.v1.RunTraceRequest.lifetime:type_name -> google.protobuf.Duration
-	39, // 12: scrub.v1.RunTraceResponse.query:type_name -> scrub.v1.Query
-	52, // 13: scrub.v1.RunTraceResponse.timeline:type_name -> scrub.v1.Timeline
-	47, // 14: scrub.v1.RunTraceResponse.progress:type_name -> scrub.v1.Progress
-	49, // 15: scrub.v1.RunTraceResponse.end:type_name -> scrub.v1.End
-	60, // 16: scrub.v1.CheckQueryRequest.parameters:type_name -> scrub.v1.CheckQueryRequest.ParametersEntry
-	54, // 17: scrub.v1.CheckQueryResponse.error:type_name -> scrub.v1.SqlError
-	65, // 18: scrub.v1.CheckQueryResponse.parameters:type_name -> scrub.v1.Parameter
-	66, // 19: scrub.v1.SaveQueryResponse.query:type_name -> scrub.v1.SavedQuery
-	66, // 20: scrub.v1.SaveQueryResponse.replaced:type_name -> scrub.v1.SavedQuery
-	66, // 21: scrub.v1.ListSavedQueriesResponse.queries:type_name -> scrub.v1.SavedQuery
-	66, // 22: scrub.v1.DeleteSavedQueryResponse.query:type_name -> scrub.v1.SavedQuery
-	61, // 23: scrub.v1.RunSavedQueryRequest.parameters:type_name -> scrub.v1.RunSavedQueryRequest.ParametersEntry
-	39, // 24: scrub.v1.RunSavedQueryResponse.query:type_name -> scrub.v1.Query
-	67, // 25: scrub.v1.GetSessionResponse.common_columns:type_name -> scrub.v1.Field
-	55, // 26: scrub.v1.ListHostsResponse.hosts:type_name -> scrub.v1.AttachedHost
-	56, // 27: scrub.v1.ListCollectorsResponse.collectors:type_name -> scrub.v1.Collector
-	57, // 28: scrub.v1.ListStreamsResponse.streams:type_name -> scrub.v1.FleetStream
+	60, // 0: scrub.v1.RunQueryRequest.parameters:type_name -> scrub.v1.RunQueryRequest.ParametersEntry
+	43, // 1: scrub.v1.RunQueryResponse.update:type_name -> scrub.v1.Update
+	61, // 2: scrub.v1.CreateQueryRequest.parameters:type_name -> scrub.v1.CreateQueryRequest.ParametersEntry
+	41, // 3: scrub.v1.CreateQueryResponse.query:type_name -> scrub.v1.Query
+	41, // 4: scrub.v1.GetQueryResponse.query:type_name -> scrub.v1.Query
+	41, // 5: scrub.v1.ListQueriesResponse.queries:type_name -> scrub.v1.Query
+	66, // 6: scrub.v1.ExtendQueryRequest.by:type_name -> google.protobuf.Duration
+	41, // 7: scrub.v1.ExtendQueryResponse.query:type_name -> scrub.v1.Query
+	41, // 8: scrub.v1.CancelQueryResponse.query:type_name -> scrub.v1.Query
+	43, // 9: scrub.v1.WatchResultsResponse.update:type_name -> scrub.v1.Update
+	52, // 10: scrub.v1.DiagnoseQueryResponse.diagnosis:type_name -> scrub.v1.Diagnosis
+	66, // 11: scrub.v1.RunTraceRequest.lifetime:type_name -> google.protobuf.Duration
+	41, // 12: scrub.v1.RunTraceResponse.query:type_name -> scrub.v1.Query
+	54, // 13: scrub.v1.RunTraceResponse.timeline:type_name -> scrub.v1.Timeline
+	49, // 14: scrub.v1.RunTraceResponse.progress:type_name -> scrub.v1.Progress
+	51, // 15: scrub.v1.RunTraceResponse.end:type_name -> scrub.v1.End
+	62, // 16: scrub.v1.CheckQueryRequest.parameters:type_name -> scrub.v1.CheckQueryRequest.ParametersEntry
+	56, // 17: scrub.v1.CheckQueryResponse.error:type_name -> scrub.v1.SqlError
+	67, // 18: scrub.v1.CheckQueryResponse.parameters:type_name -> scrub.v1.Parameter
+	68, // 19: scrub.v1.SaveQueryResponse.query:type_name -> scrub.v1.SavedQuery
+	68, // 20: scrub.v1.SaveQueryResponse.replaced:type_name -> scrub.v1.SavedQuery
+	68, // 21: scrub.v1.ListSavedQueriesResponse.queries:type_name -> scrub.v1.SavedQuery
+	68, // 22: scrub.v1.DeleteSavedQueryResponse.query:type_name -> scrub.v1.SavedQuery
+	63, // 23: scrub.v1.RunSavedQueryRequest.parameters:type_name -> scrub.v1.RunSavedQueryRequest.ParametersEntry
+	41, // 24: scrub.v1.RunSavedQueryResponse.query:type_name -> scrub.v1.Query
+	69, // 25: scrub.v1.GetSessionResponse.common_columns:type_name -> scrub.v1.Field
+	57, // 26: scrub.v1.ListHostsResponse.hosts:type_name -> scrub.v1.AttachedHost
+	58, // 27: scrub.v1.ListCollectorsResponse.collectors:type_name -> scrub.v1.Collector
+	59, // 28: scrub.v1.ListStreamsResponse.streams:type_name -> scrub.v1.FleetStream
 	0,  // 29: scrub.v1.Query.state:type_name -> scrub.v1.QueryState
-	40, // 30: scrub.v1.Query.columns:type_name -> scrub.v1.ResultColumn
+	42, // 30: scrub.v1.Query.columns:type_name -> scrub.v1.ResultColumn
 	1,  // 31: scrub.v1.Query.shape:type_name -> scrub.v1.ResultShape
-	64, // 32: scrub.v1.Query.window:type_name -> google.protobuf.Duration
-	68, // 33: scrub.v1.Query.start:type_name -> google.protobuf.Timestamp
-	68, // 34: scrub.v1.Query.deadline:type_name -> google.protobuf.Timestamp
-	64, // 35: scrub.v1.Query.time_left:type_name -> google.protobuf.Duration
-	69, // 36: scrub.v1.Query.sampling:type_name -> scrub.v1.Sampling
-	64, // 37: scrub.v1.Query.every:type_name -> google.protobuf.Duration
-	39, // 38: scrub.v1.Query.explained:type_name -> scrub.v1.Query
-	62, // 39: scrub.v1.Query.parameters:type_name -> scrub.v1.Query.ParametersEntry
-	70, // 40: scrub.v1.ResultColumn.kind:type_name -> scrub.v1.Kind
-	39, // 41: scrub.v1.Update.query:type_name -> scrub.v1.Query
-	42, // 42: scrub.v1.Update.result:type_name -> scrub.v1.Result
-	47, // 43: scrub.v1.Update.progress:type_name -> scrub.v1.Progress
-	48, // 44: scrub.v1.Update.trimmed:type_name -> scrub.v1.Trimmed
-	49, // 45: scrub.v1.Update.end:type_name -> scrub.v1.End
+	66, // 32: scrub.v1.Query.window:type_name -> google.protobuf.Duration
+	70, // 33: scrub.v1.Query.start:type_name -> google.protobuf.Timestamp
+	70, // 34: scrub.v1.Query.deadline:type_name -> google.protobuf.Timestamp
+	66, // 35: scrub.v1.Query.time_left:type_name -> google.protobuf.Duration
+	71, // 36: scrub.v1.Query.sampling:type_name -> scrub.v1.Sampling
+	66, // 37: scrub.v1.Query.every:type_name -> google.protobuf.Duration
+	41, // 38: scrub.v1.Query.explained:type_name -> scrub.v1.Query
+	64, // 39: scrub.v1.Query.parameters:type_name -> scrub.v1.Query.ParametersEntry
+	72, // 40: scrub.v1.ResultColumn.kind:type_name -> scrub.v1.Kind
+	41, // 41: scrub.v1.Update.query:type_name -> scrub.v1.Query
+	44, // 42: scrub.v1.Update.result:type_name -> scrub.v1.Result
+	49, // 43: scrub.v1.Update.progress:type_name -> scrub.v1.Progress
+	50, // 44: scrub.v1.Update.trimmed:type_name -> scrub.v1.Trimmed
+	51, // 45: scrub.v1.Update.end:type_name -> scrub.v1.End
 	2,  // 46: scrub.v1.Result.kind:type_name -> scrub.v1.ResultKind
-	68, // 47: scrub.v1.Result.window_start:type_name -> google.protobuf.Timestamp
-	68, // 48: scrub.v1.Result.window_end:type_name -> google.protobuf.Timestamp
-	71, // 49: scrub.v1.Result.rows:type_name -> scrub.v1.Row
-	43, // 50: scrub.v1.Result.completeness:type_name -> scrub.v1.Completeness
-	44, // 51: scrub.v1.Completeness.missing:type_name -> scrub.v1.MissingHost
-	45, // 52: scrub.v1.Completeness.events:type_name -> scrub.v1.EventCounts
-	46, // 53: scrub.v1.EventCounts.sides:type_name -> scrub.v1.SideCounts
-	64, // 54: scrub.v1.Progress.time_left:type_name -> google.protobuf.Duration
-	45, // 55: scrub.v1.Progress.events:type_name -> scrub.v1.EventCounts
-	44, // 56: scrub.v1.Progress.rejected:type_name -> scrub.v1.MissingHost
+	70, // 47: scrub.v1.Result.window_start:type_name -> google.protobuf.Timestamp
+	70, // 48: scrub.v1.Result.window_end:type_name -> google.protobuf.Timestamp
+	73, // 49: scrub.v1.Result.rows:type_name -> scrub.v1.Row
+	45, // 50: scrub.v1.Result.completeness:type_name -> scrub.v1.Completeness
+	46, // 51: scrub.v1.Completeness.missing:type_name -> scrub.v1.MissingHost
+	47, // 52: scrub.v1.Completeness.events:type_name -> scrub.v1.EventCounts
+	48, // 53: scrub.v1.EventCounts.sides:type_name -> scrub.v1.SideCounts
+	66, // 54: scrub.v1.Progress.time_left:type_name -> google.protobuf.Duration
+	47, // 55: scrub.v1.Progress.events:type_name -> scrub.v1.EventCounts
+	46, // 56: scrub.v1.Progress.rejected:type_name -> scrub.v1.MissingHost
 	0,  // 57: scrub.v1.End.state:type_name -> scrub.v1.QueryState
-	43, // 58: scrub.v1.End.completeness:type_name -> scrub.v1.Completeness
-	39, // 59: scrub.v1.Diagnosis.query:type_name -> scrub.v1.Query
-	51, // 60: scrub.v1.Diagnosis.steps:type_name -> scrub.v1.FunnelStep
-	44, // 61: scrub.v1.Diagnosis.missing:type_name -> scrub.v1.MissingHost
-	68, // 62: scrub.v1.Timeline.start:type_name -> google.protobuf.Timestamp
-	64, // 63: scrub.v1.Timeline.duration:type_name -> google.protobuf.Duration
-	53, // 64: scrub.v1.Timeline.events:type_name -> scrub.v1.TimelineEvent
-	43, // 65: scrub.v1.Timeline.completeness:type_name -> scrub.v1.Completeness
-	64, // 66: scrub.v1.TimelineEvent.offset:type_name -> google.protobuf.Duration
-	64, // 67: scrub.v1.TimelineEvent.duration:type_name -> google.protobuf.Duration
-	63, // 68: scrub.v1.TimelineEvent.fields:type_name -> scrub.v1.TimelineEvent.FieldsEntry
-	72, // 69: scrub.v1.AttachedHost.info:type_name -> scrub.v1.HostInfo
-	68, // 70: scrub.v1.AttachedHost.attached:type_name -> google.protobuf.Timestamp
-	68, // 71: scrub.v1.Collector.started:type_name -> google.protobuf.Timestamp
-	73, // 72: scrub.v1.FleetStream.schema:type_name -> scrub.v1.StreamSchema
-	74, // 73: scrub.v1.RunQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
-	74, // 74: scrub.v1.CreateQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
-	74, // 75: scrub.v1.CheckQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
-	74, // 76: scrub.v1.RunSavedQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
-	74, // 77: scrub.v1.Query.ParametersEntry.value:type_name -> scrub.v1.Value
-	74, // 78: scrub.v1.TimelineEvent.FieldsEntry.value:type_name -> scrub.v1.Value
+	45, // 58: scrub.v1.End.completeness:type_name -> scrub.v1.Completeness
+	41, // 59: scrub.v1.Diagnosis.query:type_name -> scrub.v1.Query
+	53, // 60: scrub.v1.Diagnosis.steps:type_name -> scrub.v1.FunnelStep
+	46, // 61: scrub.v1.Diagnosis.missing:type_name -> scrub.v1.MissingHost
+	70, // 62: scrub.v1.Timeline.start:type_name -> google.protobuf.Timestamp
+	66, // 63: scrub.v1.Timeline.duration:type_name -> google.protobuf.Duration
+	55, // 64: scrub.v1.Timeline.events:type_name -> scrub.v1.TimelineEvent
+	45, // 65: scrub.v1.Timeline.completeness:type_name -> scrub.v1.Completeness
+	66, // 66: scrub.v1.TimelineEvent.offset:type_name -> google.protobuf.Duration
+	66, // 67: scrub.v1.TimelineEvent.duration:type_name -> google.protobuf.Duration
+	65, // 68: scrub.v1.TimelineEvent.fields:type_name -> scrub.v1.TimelineEvent.FieldsEntry
+	74, // 69: scrub.v1.AttachedHost.info:type_name -> scrub.v1.HostInfo
+	70, // 70: scrub.v1.AttachedHost.attached:type_name -> google.protobuf.Timestamp
+	70, // 71: scrub.v1.Collector.started:type_name -> google.protobuf.Timestamp
+	75, // 72: scrub.v1.FleetStream.schema:type_name -> scrub.v1.StreamSchema
+	76, // 73: scrub.v1.RunQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
+	76, // 74: scrub.v1.CreateQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
+	76, // 75: scrub.v1.CheckQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
+	76, // 76: scrub.v1.RunSavedQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
+	76, // 77: scrub.v1.Query.ParametersEntry.value:type_name -> scrub.v1.Value
+	76, // 78: scrub.v1.TimelineEvent.FieldsEntry.value:type_name -> scrub.v1.Value
 	3,  // 79: scrub.v1.ControlService.RunQuery:input_type -> scrub.v1.RunQueryRequest
 	5,  // 80: scrub.v1.ControlService.CreateQuery:input_type -> scrub.v1.CreateQueryRequest
 	7,  // 81: scrub.v1.ControlService.GetQuery:input_type -> scrub.v1.GetQueryRequest
@@ -4231,29 +4350,31 @@ var file_scrub_v1_control_proto_depIdxs = []int32{
 	27, // 91: scrub.v1.ControlService.DeleteSavedQuery:input_type -> scrub.v1.DeleteSavedQueryRequest
 	29, // 92: scrub.v1.ControlService.RunSavedQuery:input_type -> scrub.v1.RunSavedQueryRequest
 	31, // 93: scrub.v1.ControlService.GetSession:input_type -> scrub.v1.GetSessionRequest
-	33, // 94: scrub.v1.ControlService.ListHosts:input_type -> scrub.v1.ListHostsRequest
-	35, // 95: scrub.v1.ControlService.ListCollectors:input_type -> scrub.v1.ListCollectorsRequest
-	37, // 96: scrub.v1.ControlService.ListStreams:input_type -> scrub.v1.ListStreamsRequest
-	4,  // 97: scrub.v1.ControlService.RunQuery:output_type -> scrub.v1.RunQueryResponse
-	6,  // 98: scrub.v1.ControlService.CreateQuery:output_type -> scrub.v1.CreateQueryResponse
-	8,  // 99: scrub.v1.ControlService.GetQuery:output_type -> scrub.v1.GetQueryResponse
-	10, // 100: scrub.v1.ControlService.ListQueries:output_type -> scrub.v1.ListQueriesResponse
-	12, // 101: scrub.v1.ControlService.ExtendQuery:output_type -> scrub.v1.ExtendQueryResponse
-	14, // 102: scrub.v1.ControlService.CancelQuery:output_type -> scrub.v1.CancelQueryResponse
-	16, // 103: scrub.v1.ControlService.WatchResults:output_type -> scrub.v1.WatchResultsResponse
-	18, // 104: scrub.v1.ControlService.DiagnoseQuery:output_type -> scrub.v1.DiagnoseQueryResponse
-	20, // 105: scrub.v1.ControlService.RunTrace:output_type -> scrub.v1.RunTraceResponse
-	22, // 106: scrub.v1.ControlService.CheckQuery:output_type -> scrub.v1.CheckQueryResponse
-	24, // 107: scrub.v1.ControlService.SaveQuery:output_type -> scrub.v1.SaveQueryResponse
-	26, // 108: scrub.v1.ControlService.ListSavedQueries:output_type -> scrub.v1.ListSavedQueriesResponse
-	28, // 109: scrub.v1.ControlService.DeleteSavedQuery:output_type -> scrub.v1.DeleteSavedQueryResponse
-	30, // 110: scrub.v1.ControlService.RunSavedQuery:output_type -> scrub.v1.RunSavedQueryResponse
-	32, // 111: scrub.v1.ControlService.GetSession:output_type -> scrub.v1.GetSessionResponse
-	34, // 112: scrub.v1.ControlService.ListHosts:output_type -> scrub.v1.ListHostsResponse
-	36, // 113: scrub.v1.ControlService.ListCollectors:output_type -> scrub.v1.ListCollectorsResponse
-	38, // 114: scrub.v1.ControlService.ListStreams:output_type -> scrub.v1.ListStreamsResponse
-	97, // [97:115] is the sub-list for method output_type
-	79, // [79:97] is the sub-list for method input_type
+	35, // 94: scrub.v1.ControlService.ListHosts:input_type -> scrub.v1.ListHostsRequest
+	37, // 95: scrub.v1.ControlService.ListCollectors:input_type -> scrub.v1.ListCollectorsRequest
+	33, // 96: scrub.v1.ControlService.TailEvents:input_type -> scrub.v1.TailEventsRequest
+	39, // 97: scrub.v1.ControlService.ListStreams:input_type -> scrub.v1.ListStreamsRequest
+	4,  // 98: scrub.v1.ControlService.RunQuery:output_type -> scrub.v1.RunQueryResponse
+	6,  // 99: scrub.v1.ControlService.CreateQuery:output_type -> scrub.v1.CreateQueryResponse
+	8,  // 100: scrub.v1.ControlService.GetQuery:output_type -> scrub.v1.GetQueryResponse
+	10, // 101: scrub.v1.ControlService.ListQueries:output_type -> scrub.v1.ListQueriesResponse
+	12, // 102: scrub.v1.ControlService.ExtendQuery:output_type -> scrub.v1.ExtendQueryResponse
+	14, // 103: scrub.v1.ControlService.CancelQuery:output_type -> scrub.v1.CancelQueryResponse
+	16, // 104: scrub.v1.ControlService.WatchResults:output_type -> scrub.v1.WatchResultsResponse
+	18, // 105: scrub.v1.ControlService.DiagnoseQuery:output_type -> scrub.v1.DiagnoseQueryResponse
+	20, // 106: scrub.v1.ControlService.RunTrace:output_type -> scrub.v1.RunTraceResponse
+	22, // 107: scrub.v1.ControlService.CheckQuery:output_type -> scrub.v1.CheckQueryResponse
+	24, // 108: scrub.v1.ControlService.SaveQuery:output_type -> scrub.v1.SaveQueryResponse
+	26, // 109: scrub.v1.ControlService.ListSavedQueries:output_type -> scrub.v1.ListSavedQueriesResponse
+	28, // 110: scrub.v1.ControlService.DeleteSavedQuery:output_type -> scrub.v1.DeleteSavedQueryResponse
+	30, // 111: scrub.v1.ControlService.RunSavedQuery:output_type -> scrub.v1.RunSavedQueryResponse
+	32, // 112: scrub.v1.ControlService.GetSession:output_type -> scrub.v1.GetSessionResponse
+	36, // 113: scrub.v1.ControlService.ListHosts:output_type -> scrub.v1.ListHostsResponse
+	38, // 114: scrub.v1.ControlService.ListCollectors:output_type -> scrub.v1.ListCollectorsResponse
+	34, // 115: scrub.v1.ControlService.TailEvents:output_type -> scrub.v1.TailEventsResponse
+	40, // 116: scrub.v1.ControlService.ListStreams:output_type -> scrub.v1.ListStreamsResponse
+	98, // [98:117] is the sub-list for method output_type
+	79, // [79:98] is the sub-list for method input_type
 	79, // [79:79] is the sub-list for extension type_name
 	79, // [79:79] is the sub-list for extension extendee
 	0,  // [0:79] is the sub-list for field type_name
@@ -4274,21 +4395,21 @@ func file_scrub_v1_control_proto_init() {
 		(*RunTraceResponse_Progress)(nil),
 		(*RunTraceResponse_End)(nil),
 	}
-	file_scrub_v1_control_proto_msgTypes[38].OneofWrappers = []any{
+	file_scrub_v1_control_proto_msgTypes[40].OneofWrappers = []any{
 		(*Update_Query)(nil),
 		(*Update_Result)(nil),
 		(*Update_Progress)(nil),
 		(*Update_Trimmed)(nil),
 		(*Update_End)(nil),
 	}
-	file_scrub_v1_control_proto_msgTypes[40].OneofWrappers = []any{}
+	file_scrub_v1_control_proto_msgTypes[42].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_scrub_v1_control_proto_rawDesc), len(file_scrub_v1_control_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   61,
+			NumMessages:   63,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -36,6 +36,7 @@ const (
 	ControlService_GetSession_FullMethodName       = "/scrub.v1.ControlService/GetSession"
 	ControlService_ListHosts_FullMethodName        = "/scrub.v1.ControlService/ListHosts"
 	ControlService_ListCollectors_FullMethodName   = "/scrub.v1.ControlService/ListCollectors"
+	ControlService_TailEvents_FullMethodName       = "/scrub.v1.ControlService/TailEvents"
 	ControlService_ListStreams_FullMethodName      = "/scrub.v1.ControlService/ListStreams"
 )
 
@@ -82,6 +83,9 @@ type ControlServiceClient interface {
 	GetSession(ctx context.Context, in *GetSessionRequest, opts ...grpc.CallOption) (*GetSessionResponse, error)
 	ListHosts(ctx context.Context, in *ListHostsRequest, opts ...grpc.CallOption) (*ListHostsResponse, error)
 	ListCollectors(ctx context.Context, in *ListCollectorsRequest, opts ...grpc.CallOption) (*ListCollectorsResponse, error)
+	// TailEvents sends the events that collectors take from now on, until the caller leaves. A caller
+	// that falls behind holds up nothing, and is told how many it missed.
+	TailEvents(ctx context.Context, in *TailEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[TailEventsResponse], error)
 	// ListStreams describes what the attached hosts can be asked about.
 	ListStreams(ctx context.Context, in *ListStreamsRequest, opts ...grpc.CallOption) (*ListStreamsResponse, error)
 }
@@ -291,6 +295,25 @@ func (c *controlServiceClient) ListCollectors(ctx context.Context, in *ListColle
 	return out, nil
 }
 
+func (c *controlServiceClient) TailEvents(ctx context.Context, in *TailEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[TailEventsResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ControlService_ServiceDesc.Streams[3], ControlService_TailEvents_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[TailEventsRequest, TailEventsResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ControlService_TailEventsClient = grpc.ServerStreamingClient[TailEventsResponse]
+
 func (c *controlServiceClient) ListStreams(ctx context.Context, in *ListStreamsRequest, opts ...grpc.CallOption) (*ListStreamsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListStreamsResponse)
@@ -344,6 +367,9 @@ type ControlServiceServer interface {
 	GetSession(context.Context, *GetSessionRequest) (*GetSessionResponse, error)
 	ListHosts(context.Context, *ListHostsRequest) (*ListHostsResponse, error)
 	ListCollectors(context.Context, *ListCollectorsRequest) (*ListCollectorsResponse, error)
+	// TailEvents sends the events that collectors take from now on, until the caller leaves. A caller
+	// that falls behind holds up nothing, and is told how many it missed.
+	TailEvents(*TailEventsRequest, grpc.ServerStreamingServer[TailEventsResponse]) error
 	// ListStreams describes what the attached hosts can be asked about.
 	ListStreams(context.Context, *ListStreamsRequest) (*ListStreamsResponse, error)
 	mustEmbedUnimplementedControlServiceServer()
@@ -406,6 +432,9 @@ func (UnimplementedControlServiceServer) ListHosts(context.Context, *ListHostsRe
 }
 func (UnimplementedControlServiceServer) ListCollectors(context.Context, *ListCollectorsRequest) (*ListCollectorsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListCollectors not implemented")
+}
+func (UnimplementedControlServiceServer) TailEvents(*TailEventsRequest, grpc.ServerStreamingServer[TailEventsResponse]) error {
+	return status.Error(codes.Unimplemented, "method TailEvents not implemented")
 }
 func (UnimplementedControlServiceServer) ListStreams(context.Context, *ListStreamsRequest) (*ListStreamsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListStreams not implemented")
@@ -716,6 +745,17 @@ func _ControlService_ListCollectors_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ControlService_TailEvents_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(TailEventsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ControlServiceServer).TailEvents(m, &grpc.GenericServerStream[TailEventsRequest, TailEventsResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ControlService_TailEventsServer = grpc.ServerStreamingServer[TailEventsResponse]
+
 func _ControlService_ListStreams_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListStreamsRequest)
 	if err := dec(in); err != nil {
@@ -816,6 +856,11 @@ var ControlService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "RunTrace",
 			Handler:       _ControlService_RunTrace_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "TailEvents",
+			Handler:       _ControlService_TailEvents_Handler,
 			ServerStreams: true,
 		},
 	},

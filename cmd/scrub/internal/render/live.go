@@ -45,6 +45,9 @@ func (v *View) redraw() {
 
 // status puts what matters most first, since a narrow terminal cuts the end.
 func (v *View) status() string {
+	if v.archiveStatus != nil {
+		return v.archiveStatus()
+	}
 	left := v.query.GetTimeLeft()
 	if v.progress != nil {
 		left = v.progress.GetTimeLeft()

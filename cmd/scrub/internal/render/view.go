@@ -19,6 +19,8 @@ type View struct {
 	stdout, stderr Output
 	format         Format
 	footer         *footer // nil unless on a terminal
+	// archiveStatus is nil unless the query reads the archive.
+	archiveStatus func() string
 
 	query    *scrubv1.Query
 	rows     rowWriter
@@ -44,6 +46,9 @@ func NewView(stdout, stderr Output, format Format) *View {
 	}
 	return v
 }
+
+// ReadsArchive tells the view that its query has no hosts and no deadline, and how to say how far it is.
+func (v *View) ReadsArchive(status func() string) { v.archiveStatus = status }
 
 func isTerminal(out Output) bool {
 	width, _ := out.Size()
@@ -205,6 +210,9 @@ func (v *View) finish() error {
 func (v *View) summary() string {
 	c := v.end.GetCompleteness()
 	parts := []string{count(v.printed, "row"), count(c.GetHosts(), "host"), funnel(c.GetEvents())}
+	if v.archiveStatus != nil {
+		parts = slices.Delete(parts, 1, 2)
+	}
 	if v.end.GetState() != scrubv1.QueryState_QUERY_STATE_EXPIRED {
 		parts = append(parts, State(v.end.GetState()))
 	}
@@ -219,7 +227,11 @@ func (v *View) summary() string {
 		}
 	}
 	line := strings.Join(parts, separator)
-	if why := whyEmpty(c); v.printed == 0 && why != "" {
+	if v.archiveStatus != nil {
+		if c.GetEvents().GetSeen() == 0 {
+			line += "\nthe archive has no events in this range; the newest reach it within about a minute"
+		}
+	} else if why := whyEmpty(c); v.printed == 0 && why != "" {
 		line += "\n" + why
 	}
 	return line

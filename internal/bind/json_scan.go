@@ -1,0 +1,129 @@
+package bind
+
+import (
+	"encoding/json"
+	"strings"
+)
+
+// This file finds the parts of JSON that is known to be well-formed. Given anything else, it still
+// stays within the text and comes to an end.
+
+func skipSpace(s string, i int) int {
+	for i < len(s) && s[i] <= ' ' {
+		i++
+	}
+	return i
+}
+
+// textEnd returns the index after the string that starts at i, and whether it has an escape.
+func textEnd(s string, i int) (end int, escaped bool) {
+	for i++; i < len(s); i++ {
+		if c := s[i]; c == '"' {
+			return i + 1, escaped
+		} else if c == '\\' {
+			i, escaped = i+1, true
+		}
+	}
+	return len(s), true
+}
+
+// valueEnd returns the index after the value that starts at i, which is within s.
+func valueEnd(s string, i int) int {
+	switch s[i] {
+	case '"':
+		end, _ := textEnd(s, i)
+		return end
+	case '{', '[':
+		return containerEnd(s, i)
+	}
+	for i++; i < len(s) && s[i] > ' ' && s[i] != ',' && s[i]|0x20 != '}'; {
+		i++
+	}
+	return i
+}
+
+func containerEnd(s string, i int) int {
+	for depth := 0; i < len(s); i++ {
+		switch c := s[i]; {
+		case c == '"':
+			i, _ = textEnd(s, i)
+			i--
+		case c|0x20 == '{': // or [
+			depth++
+		case c|0x20 == '}':
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return len(s)
+}
+
+// unquote returns the text of a JSON string. It allocates only if there is an escape.
+func unquote(quoted string) string {
+	if len(quoted) >= 2 && strings.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1]
+	}
+	var text string
+	_ = json.Unmarshal([]byte(quoted), &text) // It is well-formed.
+	return text
+}
+
+// A cursor steps through the members of an object or the elements of an array.
+type cursor struct {
+	doc string
+	// at is the index of the opening bracket, or else the one after the last value read.
+	at int
+}
+
+// advance returns where the next member or element starts, or false at the end.
+func (c *cursor) advance() (int, bool) {
+	i := skipSpace(c.doc, c.at)
+	if i >= len(c.doc) || c.doc[i]|0x20 == '}' {
+		return 0, false
+	}
+	i = skipSpace(c.doc, i+1)
+	return i, i < len(c.doc) && c.doc[i]|0x20 != '}'
+}
+
+func (c *cursor) element() (value string, ok bool) {
+	i, ok := c.advance()
+	if !ok {
+		return "", false
+	}
+	c.at = valueEnd(c.doc, i)
+	return c.doc[i:c.at], true
+}
+
+func (c *cursor) member() (name, value string, ok bool) {
+	i, ok := c.advance()
+	if !ok {
+		return "", "", false
+	}
+	end, escaped := textEnd(c.doc, i)
+	if escaped {
+		name = unquote(c.doc[i:end])
+	} else {
+		name = c.doc[i+1 : end-1]
+	}
+	if i = skipSpace(c.doc, skipSpace(c.doc, end)+1); i >= len(c.doc) {
+		return "", "", false
+	}
+	c.at = valueEnd(c.doc, i)
+	return name, c.doc[i:c.at], true
+}
+
+// find returns the first member of an object with exactly this name, or else the first with it in any
+// case. If there is neither, the value is empty.
+func find(object, want string) (name, value string) {
+	for c := (cursor{doc: object}); ; {
+		switch n, v, ok := c.member(); {
+		case !ok:
+			return name, value
+		case n == want:
+			return n, v
+		case value == "" && strings.EqualFold(n, want):
+			name, value = n, v
+		}
+	}
+}

@@ -1,0 +1,142 @@
+package eventsql
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+
+	"github.com/scrub/scrub/internal/archive"
+	"github.com/scrub/scrub/internal/engine"
+	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
+)
+
+const (
+	// groupBytes is what all workers together gather before they merge.
+	groupBytes = 128 << 20
+	// rowBytes is what one worker gathers of plain rows, and rowsEvery how many events it lets go by
+	// before it shows those that it has.
+	rowBytes  = 128 << 10
+	rowsEvery = 1 << 16
+	// bufferBytes allows for a Buffer itself.
+	bufferBytes = 512
+)
+
+// A tally accounts for events.
+type tally struct {
+	seen, sampledOut, passed, added, failed uint64
+	failure                                 string
+	last                                    int64 // the latest pane of an added event
+}
+
+func (t *tally) add(o tally) {
+	*t = tally{t.seen + o.seen, t.sampledOut + o.sampledOut, t.passed + o.passed, t.added + o.added,
+		t.failed + o.failed, cmp.Or(t.failure, o.failure), max(t.last, o.last)}
+}
+
+func (t *tally) fail(failure string) { t.failed, t.failure = t.failed+1, cmp.Or(t.failure, failure) }
+
+// A worker is to the archive what a host is to a stream: it filters events, and gathers them in Buffers.
+type worker struct {
+	run *run
+	row *Row
+	tally
+	buffers    map[int64]*buffer // by pane
+	latest     *buffer
+	used, room int
+}
+
+type buffer struct {
+	*engine.Buffer
+	pane   int64
+	events uint64
+}
+
+func newWorker(r *run) *worker {
+	w := &worker{run: r, row: NewRow(), buffers: map[int64]*buffer{}, room: min(groupBytes, r.WindowBytes/2) / r.Workers}
+	if w.last = math.MinInt64; r.Plan.GetGrouping() == nil {
+		w.room = rowBytes
+	}
+	return w
+}
+
+func (w *worker) take(record *archive.Record) error {
+	r, frame := w.run, &w.row.Frame
+	if w.seen++; w.used > w.room || r.streams && w.seen%rowsEvery == 0 {
+		if err := w.flush(); err != nil {
+			return err
+		}
+	}
+	if r.rate < 1 && rand.Float64() >= r.rate {
+		w.sampledOut++
+		return nil
+	}
+	if w.row.Set(&record.View); !r.program.Screen(frame.Event) {
+		return nil
+	}
+	if verdict := r.program.Stage(frame); !verdict.IsTrue() {
+		if verdict.Failed() {
+			w.passed++
+			w.fail(verdict.Text())
+		}
+		return nil
+	}
+	if r.limit == math.MaxUint64 {
+		w.add(r.windows.paneOf(record.Time))
+		return nil
+	}
+	n := r.taken.Add(1)
+	if n <= r.limit {
+		w.add(0)
+	}
+	if n >= r.limit {
+		return errLimit
+	}
+	return nil
+}
+
+// add puts the row in a pane, unless that is for another pass.
+func (w *worker) add(pane int64) {
+	w.passed++
+	w.added++
+	if w.latest == nil || w.latest.pane != pane {
+		if w.last = max(w.last, pane); !w.run.windows.wants(pane) {
+			return
+		}
+		if w.latest = w.buffers[pane]; w.latest == nil {
+			w.reserve(bufferBytes)
+			w.latest = &buffer{Buffer: w.run.program.NewBuffer(engine.Stratum{Rate: w.run.rate}, w.reserve), pane: pane}
+			w.buffers[pane] = w.latest
+		}
+	}
+	w.latest.events++
+	if outcome := w.latest.Add(w.row.Frame.Event, &w.row.Frame); outcome != engine.Added {
+		w.fail(outcome.Failure())
+	}
+}
+
+// reserve never refuses, since the worker makes room before its next event.
+func (w *worker) reserve(n int) bool {
+	w.used += n
+	return true
+}
+
+// flush hands on all that the worker has gathered.
+func (w *worker) flush() error {
+	for pane, b := range w.buffers {
+		delete(w.buffers, pane)
+		chunks := b.Encode()
+		if !w.run.streams {
+			if err := w.run.windows.merge(pane, chunks, b.events); err != nil {
+				return err
+			}
+			continue
+		}
+		for _, chunk := range chunks {
+			if err := w.run.send(&scrubv1.Result{Kind: scrubv1.ResultKind_RESULT_KIND_ROWS}, chunk.Data); err != nil {
+				return err
+			}
+		}
+	}
+	w.latest, w.used = nil, 0
+	return nil
+}
