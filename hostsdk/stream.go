@@ -52,9 +52,13 @@ func (s *Stream[T]) Log(ctx context.Context, event *T) {
 
 //go:noinline
 func (s *Stream[T]) log(ctx context.Context, event *T) {
-	// This is logTo, written out to save a call.
 	if set := s.tap.Set.Load(); set != nil && event != nil {
-		if at, framed := set.Log(raw.To(event)); framed {
+		// This is logTo, written out to save a call.
+		at := set.Screen(raw.To(event), set.Count())
+		if set.Done(at) {
+			return
+		}
+		if at = set.Log(raw.To(event), at); !set.Done(at) {
 			s.logFramed(ctx, set, at, event)
 		}
 	}
@@ -62,7 +66,8 @@ func (s *Stream[T]) log(ctx context.Context, event *T) {
 
 // logTo gives an event to the queries of set.
 func (s *Stream[T]) logTo(ctx context.Context, set *agent.Set, event *T) {
-	if at, framed := set.Log(raw.To(event)); framed {
+	at := set.Screen(raw.To(event), set.Count())
+	if at = set.Log(raw.To(event), at); !set.Done(at) {
 		s.logFramed(ctx, set, at, event)
 	}
 }

@@ -60,11 +60,22 @@ type Cursor struct {
 	processor uint
 }
 
-// Log gives the event at ev to the queries that can read it in place. If it returns true, the event
-// has passed the screen of one that cannot, and the caller must go on to LogFramed.
-func (s *Set) Log(ev raw.Ptr) (at Cursor, framed bool) {
-	at.processor = s.seen.Add()
-	for at.next = s.screens.Next(ev, 0); at.next < s.plain; at.next = s.screens.Next(ev, at.next) {
+// Count counts an event, and starts its way through the set. It and Screen are apart, and small
+// enough to inline, so that an event that no query wants costs as few calls as can be.
+func (s *Set) Count() Cursor { return Cursor{processor: s.seen.Add()} }
+
+// Screen moves on to the first query whose screen the event at ev passes.
+func (s *Set) Screen(ev raw.Ptr, at Cursor) Cursor {
+	return Cursor{s.screens.Next(ev, 0), at.processor}
+}
+
+// Done reports whether no query is left that could want the event.
+func (s *Set) Done(at Cursor) bool { return at.next >= len(s.queries) }
+
+// Log gives a screened event to the queries that can read it in place. Unless the set is then Done, the
+// caller must go on to LogFramed.
+func (s *Set) Log(ev raw.Ptr, at Cursor) Cursor {
+	for ; at.next < s.plain; at.next = s.screens.Next(ev, at.next) {
 		q := s.queries[at.next]
 		if level := q.spend.level.Load(); level == 0 && q.rate == 1 || q.sample(level) {
 			q.add(ev, nil, at.processor, level, "")
@@ -73,7 +84,7 @@ func (s *Set) Log(ev raw.Ptr) (at Cursor, framed bool) {
 			break
 		}
 	}
-	return at, at.next < len(s.queries)
+	return at
 }
 
 // LogFramed gives an event to the rest of the queries.

@@ -67,17 +67,19 @@ func (b *Buffer) Groups() int { return b.groups.count }
 // Add takes an event that has passed the program's filter. f may be nil unless the program is Framed.
 func (b *Buffer) Add(ev raw.Ptr, f *Frame) Outcome { return b.AddHashed(ev, f, b.program.Hash(ev, f)) }
 
-// Hash does the part of Add that needs no buffer, so that a caller can do it before it takes a lock.
-func (p *Program) Hash(ev raw.Ptr, f *Frame) Hash { return hashKeys(p.keys, ev, f) }
-
 // AddHashed does the rest of Add.
 func (b *Buffer) AddHashed(ev raw.Ptr, f *Frame, h Hash) Outcome {
 	if !b.program.grouped {
 		return b.addRow(ev, f)
 	}
-	group, outcome := b.groups.find(b.program.keys, ev, f, h, &b.meter)
-	if outcome != Added {
-		return outcome
+	group, outcome := -1, Added
+	if h.short {
+		group = b.groups.findShort(b.program.textKeys, ev, h.bits)
+	}
+	if group < 0 {
+		if group, outcome = b.groups.find(b.program.keys, ev, f, h, &b.meter); outcome != Added {
+			return outcome
+		}
 	}
 	cells := b.groups.cellsOf(group)
 	aggregates := b.groups.aggregates[:len(cells)]

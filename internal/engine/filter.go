@@ -83,10 +83,10 @@ func (s *Screens) Add(p *Program) { *s = append(*s, p.tests) }
 // is none, it returns the number of screens.
 func (s Screens) Next(ev raw.Ptr, from int) int {
 screens:
-	for ; from < len(s); from++ {
-		for i := range s[from] {
+	for ; uint(from) < uint(len(s)); from++ {
+		for tests := s[from]; len(tests) > 0; tests = tests[1:] {
 			var holds bool
-			t := &s[from][i]
+			t := &tests[0]
 			switch t.form {
 			case floatBelow:
 				holds = ev.Float64(t.offset) < t.float

@@ -46,10 +46,7 @@ func mix(h, word uint64) uint64 {
 	return hi ^ lo
 }
 
-// shortText is the longest text that raw.Ends holds whole. Most keys are no longer, and for them a
-// call to hash or compare would cost more than the work.
-const shortText = 16
-
+// mixShort hashes text of at most shortText bytes, given its raw.Ends.
 func mixShort(h, first, last uint64, length int) uint64 {
 	hi, lo := bits.Mul64(first^h, last^wordSeed)
 	return hi ^ lo + uint64(length)
@@ -76,15 +73,14 @@ type Hash struct {
 	bits uint32
 	// overSize is set if a key is too large to hash.
 	overSize bool
+	// short is set if the keys are all short text.
+	short bool
 }
 
 func hashKeys(keys []node, ev raw.Ptr, f *Frame) Hash {
 	h := firstSeed
 	for i := range keys {
-		if key := &keys[i]; key.field == layoutString && len(ev.String(key.offset)) <= shortText {
-			first, last := raw.Ends(ev.String(key.offset))
-			h = mixShort(h, first, last, len(ev.String(key.offset)))
-		} else if v := key.eval(ev, f); len(v.str) <= MaxValueBytes {
+		if v := keys[i].eval(ev, f); len(v.str) <= MaxValueBytes {
 			h = hashValue(h, v)
 		} else {
 			return Hash{overSize: true}
@@ -112,11 +108,7 @@ probe:
 		group := int(g.slots[at].group - 1)
 		stored := g.keys[group*len(keys):][:len(keys)]
 		for i := range keys {
-			if key := &keys[i]; key.field == layoutString {
-				if ev.String(key.offset) != stored[i].str {
-					continue probe
-				}
-			} else if v := key.eval(ev, f); v != stored[i] && Compare(v, stored[i]) != 0 {
+			if v := keys[i].eval(ev, f); v != stored[i] && Compare(v, stored[i]) != 0 {
 				continue probe
 			}
 		}

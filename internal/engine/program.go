@@ -20,6 +20,7 @@ type Program struct {
 	stages []node
 	// values are the columns of a row, or the keys of a group. In that case, so are keys.
 	values, keys []node
+	textKeys     []uintptr
 	aggregates   []aggregate
 	// sampled are the aggregates for sampled events, which keep what an interval needs.
 	sampled []aggregate
@@ -48,6 +49,7 @@ func NewProgram(plan *scrubv1.Plan, inputs []Input) (*Program, error) {
 		p.values = append(p.values, p.stage(c.compile(key)))
 		p.keys = p.values
 	}
+	p.textKeys = textOffsets(p.keys)
 	for _, a := range plan.GetGrouping().GetAggregates() {
 		agg := c.aggregate(a)
 		agg.argument = p.stage(agg.argument)

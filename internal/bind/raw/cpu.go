@@ -34,6 +34,7 @@ func NewCounter() *Counter { return &Counter{cells: make([]counterCell, runtime.
 // Add counts one, and returns the number of the processor that the caller was on.
 //
 //go:norace
+//go:nosplit
 func (c *Counter) Add() (processor uint) {
 	if processor = uint(procPin()); processor < uint(len(c.cells)) {
 		c.cells[processor].n++

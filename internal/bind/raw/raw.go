@@ -53,14 +53,13 @@ func String(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b))
 
 // Ends returns the first and the last bytes of s. With its length, they are all of a string of at most 16 bytes.
 func Ends(s string) (first, last uint64) {
-	b := unsafe.Slice(unsafe.StringData(s), len(s))
-	switch n := len(b); {
+	switch p, n := unsafe.Pointer(unsafe.StringData(s)), len(s); {
 	case n >= 8:
-		return binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[n-8:])
+		return binary.LittleEndian.Uint64((*[8]byte)(p)[:]), binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(p, n-8))[:])
 	case n >= 4:
-		return uint64(binary.LittleEndian.Uint32(b)), uint64(binary.LittleEndian.Uint32(b[n-4:]))
+		return uint64(binary.LittleEndian.Uint32((*[4]byte)(p)[:])), uint64(binary.LittleEndian.Uint32((*[4]byte)(unsafe.Add(p, n-4))[:]))
 	case n > 0:
-		return uint64(b[0])<<8 | uint64(b[n/2]), uint64(b[n-1])
+		return uint64(s[0])<<8 | uint64(s[n>>1]), uint64(s[n-1])
 	}
 	return 0, 0
 }
