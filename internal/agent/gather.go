@@ -35,7 +35,7 @@ type shard struct {
 type part struct {
 	window int64
 	level  uint32
-	buffer *engine.Buffer
+	buffer engine.Buffer
 	tally
 }
 
@@ -164,7 +164,7 @@ func (q *query) turn(s *shard, level uint32) *part {
 	case q.streams:
 		q.wake.send() // Rows are sent soon after they come.
 	}
-	s.open = &part{window: window, level: level, buffer: q.newBuffer(level)}
+	s.open = &part{window: window, level: level, buffer: *q.newBuffer(level)}
 	return s.open
 }
 
