@@ -6,19 +6,50 @@ import (
 	"net"
 	"sync"
 	"testing"
+	"time"
 )
 
-// Proxy relays TCP connections to a server, and can hold up either direction without closing them.
+// Proxy relays TCP connections to a server, and can hold up or slow either direction without closing them.
 type Proxy struct {
 	Addr string
 	// Requests carries bytes to the server, and Replies from it.
 	Requests, Replies Valve
+
+	mu    sync.Mutex
+	era   context.Context // ends the connections made so far
+	sever context.CancelFunc
+}
+
+// Sever closes every connection, and throws away the bytes that were held back.
+func (p *Proxy) Sever() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.sever != nil {
+		p.sever()
+	}
+	p.era, p.sever = context.WithCancel(context.Background())
 }
 
 // Valve is one direction of a Proxy. It is open to begin with.
 type Valve struct {
 	mu     sync.Mutex
 	opened chan struct{} // nil while open
+	delay  time.Duration
+	spy    func([]byte)
+}
+
+// Delay holds each further piece of the stream for d.
+func (v *Valve) Delay(d time.Duration) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.delay = d
+}
+
+// Spy shows each further piece of the stream to spy, which must not keep it. Calls may overlap.
+func (v *Valve) Spy(spy func([]byte)) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.spy = spy
 }
 
 // Shut holds back all further bytes.
@@ -45,14 +76,20 @@ func (v *Valve) relay(ctx context.Context, to io.WriteCloser, from io.Reader) {
 	for buffer := make([]byte, 32<<10); ; {
 		n, err := from.Read(buffer)
 		v.mu.Lock()
-		opened := v.opened
+		opened, delay, spy := v.opened, v.delay, v.spy
 		v.mu.Unlock()
+		if spy != nil {
+			spy(buffer[:n])
+		}
+		time.Sleep(delay)
 		if opened != nil {
 			select {
 			case <-opened:
 			case <-ctx.Done():
-				return
 			}
+		}
+		if ctx.Err() != nil {
+			return
 		}
 		if _, failed := to.Write(buffer[:n]); failed != nil || err != nil {
 			return
@@ -60,32 +97,41 @@ func (v *Valve) relay(ctx context.Context, to io.WriteCloser, from io.Reader) {
 	}
 }
 
-// NewProxy relays to target, a server that the test has started, until the test ends.
-func NewProxy(t testing.TB, target string) *Proxy {
+// NewProxy relays to servers that the test has started, taking them in turn, until the test ends.
+func NewProxy(t testing.TB, targets ...string) *Proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	p := &Proxy{Addr: listener.Addr().String()}
-	ctx, cancel := context.WithCancel(context.Background())
-	var relays sync.WaitGroup
-	t.Cleanup(func() { cancel(); _ = listener.Close(); relays.Wait() })
-	relays.Go(func() {
-		for {
+	p.Sever()
+	var accepter, relays sync.WaitGroup
+	t.Cleanup(func() { _ = listener.Close(); accepter.Wait(); p.Sever(); relays.Wait() })
+	accepter.Go(func() {
+		for turn := 0; ; turn++ {
 			client, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			server, err := net.Dial("tcp", target)
-			if err != nil {
-				_ = client.Close()
-				continue
-			}
-			context.AfterFunc(ctx, func() { _, _ = client.Close(), server.Close() })
-			relays.Go(func() { p.Requests.relay(ctx, server, client) })
-			relays.Go(func() { p.Replies.relay(ctx, client, server) })
+			relays.Go(func() { p.serve(client, targets[turn%len(targets)]) })
 		}
 	})
 	return p
+}
+
+func (p *Proxy) serve(client net.Conn, target string) {
+	p.mu.Lock()
+	ctx := p.era
+	p.mu.Unlock()
+	server, err := (&net.Dialer{}).DialContext(ctx, "tcp", target)
+	if err != nil {
+		_ = client.Close()
+		return
+	}
+	defer context.AfterFunc(ctx, func() { _, _ = client.Close(), server.Close() })()
+	var replies sync.WaitGroup
+	replies.Go(func() { p.Replies.relay(ctx, client, server) })
+	p.Requests.relay(ctx, server, client)
+	replies.Wait()
 }

@@ -3,6 +3,7 @@ package testenv
 import (
 	"errors"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,6 +17,8 @@ type RedisServer struct {
 	Addr string
 	// Client talks to this server alone.
 	Client *redis.Client
+	// Link is set for a node of a ReplicatedRedisCluster.
+	Link *Proxy
 
 	args []string
 }
@@ -48,23 +51,53 @@ func (s *RedisServer) Restart(t testing.TB) {
 // RedisCluster starts three masters that share the slots, and returns once each says that all is well.
 func RedisCluster(t testing.TB) []*RedisServer {
 	t.Helper()
-	const size, slots = 3, 16384
-	var nodes []*RedisServer
-	for i := range size {
-		bus := strconv.Itoa(FreePort(t))
-		node := Redis(t, "--cluster-enabled", "yes", "--cluster-announce-ip", "127.0.0.1", "--cluster-port", bus)
-		err := errors.Join(
-			node.Client.Do(t.Context(), "cluster", "addslotsrange", i*slots/size, (i+1)*slots/size-1).Err(),
-			node.Client.Do(t.Context(), "cluster", "set-config-epoch", i+1).Err(),
-		)
+	return formCluster(t, 0, func() *RedisServer { return Redis(t, clusterArgs(t)...) })
+}
+
+// ReplicatedRedisCluster is RedisCluster with a replica for each master, which takes over after two
+// seconds. Clients and replicas are directed to each node's Link.
+func ReplicatedRedisCluster(t testing.TB) []*RedisServer {
+	t.Helper()
+	return formCluster(t, 3, func() *RedisServer {
+		node := Redis(t, append(clusterArgs(t), "--cluster-node-timeout", "2000", "--repl-diskless-sync-delay", "0",
+			"--cluster-replica-validity-factor", "0")...)
+		node.Link = NewProxy(t, node.Addr)
+		_, port, _ := strings.Cut(node.Link.Addr, ":")
+		node.args = append(node.args, "--cluster-announce-port", port, "--cluster-announce-bus-port", node.busPort())
+		node.Restart(t)
+		return node
+	})
+}
+
+func clusterArgs(t testing.TB) []string {
+	return []string{"--cluster-enabled", "yes", "--cluster-announce-ip", "127.0.0.1", "--cluster-port", strconv.Itoa(FreePort(t))}
+}
+
+func (s *RedisServer) busPort() string { return s.args[slices.Index(s.args, "--cluster-port")+1] }
+
+func formCluster(t testing.TB, replicas int, start func() *RedisServer) (nodes []*RedisServer) {
+	t.Helper()
+	const masters, slots = 3, 16384
+	for i := range masters + replicas {
+		node := start()
+		err := node.Client.Do(t.Context(), "cluster", "set-config-epoch", i+1).Err()
+		if i < masters {
+			err = errors.Join(err, node.Client.Do(t.Context(), "cluster", "addslotsrange", i*slots/masters, (i+1)*slots/masters-1).Err())
+		}
+		_, port, _ := strings.Cut(node.Addr, ":")
 		for _, other := range nodes {
-			_, port, _ := strings.Cut(node.Addr, ":")
-			err = errors.Join(err, other.Client.Do(t.Context(), "cluster", "meet", "127.0.0.1", port, bus).Err())
+			err = errors.Join(err, other.Client.Do(t.Context(), "cluster", "meet", "127.0.0.1", port, node.busPort()).Err())
 		}
 		if err != nil {
 			t.Fatalf("form a Redis cluster: %v", err)
 		}
 		nodes = append(nodes, node)
+	}
+	for i, replica := range nodes[masters:] {
+		Eventually(t, "a replica to follow its master", func() error {
+			id, err := nodes[i].Client.Do(t.Context(), "cluster", "myid").Text()
+			return errors.Join(err, replica.Client.ClusterReplicate(t.Context(), id).Err())
+		})
 	}
 	for _, node := range nodes {
 		Eventually(t, "the Redis cluster", func() error {
