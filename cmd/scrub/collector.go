@@ -22,6 +22,7 @@ Events wait in the data folder on their way to the archive. Give each collector
 a folder of its own that outlives it, and all of them the same --archive.`,
 	}
 	advertise := cmd.Flags().String("advertise", "", "the `host:port` at which hosts reach this collector (default: --listen)")
+	cmd.Flags().Bool("share-port", false, "listen on the same addresses as other collectors that have this flag, each with its own --data-dir (Linux only)")
 	var storage storageFlags
 	storage.add(cmd)
 	return a.asServer(cmd, "127.0.0.1:7401", "127.0.0.1:7481", func(_ context.Context, s site) ([]serve.Part, error) {

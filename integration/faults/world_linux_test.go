@@ -26,6 +26,8 @@ type world struct {
 	scrub  string
 	env    []string // of every server
 	named  int
+	// hostProcesses is how many populate starts.
+	hostProcesses int
 
 	etcd               []*testenv.EtcdServer
 	redis              []*testenv.RedisServer
@@ -46,7 +48,7 @@ type hostProcess struct {
 
 // newWorld starts the stores.
 func newWorld(t *testing.T, seed uint64, cluster bool) *world {
-	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), dir: t.ArtifactDir(), history: &history{}}
+	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), dir: t.ArtifactDir(), hostProcesses: 3, history: &history{}}
 	testenv.Program(t, "etcd")
 	testenv.Program(t, "redis-server")
 	w.scrub, w.etcd = must(buildScrub())(t), testenv.EtcdCluster(t)
@@ -60,7 +62,7 @@ func newWorld(t *testing.T, seed uint64, cluster bool) *world {
 
 func (w *world) archive() string { return filepath.Join(w.dir, "archive") }
 
-// populate starts two control planes, the collectors, a dozen hosts and the queries, and returns once
+// populate starts two control planes, the collectors, the hosts and the queries, and returns once
 // all is well.
 func (w *world) populate(collectors ...*server) {
 	for _, c := range collectors {
@@ -68,7 +70,7 @@ func (w *world) populate(collectors ...*server) {
 	}
 	w.planes = []*server{w.newControlPlane().start(), w.newControlPlane().start()}
 	w.balancer = testenv.NewProxy(w.t, w.planes[0].front.Addr, w.planes[1].front.Addr)
-	for range 3 {
+	for range w.hostProcesses {
 		w.hosts = append(w.hosts, w.startHosts())
 	}
 	w.askers = &askers{history: w.history}

@@ -15,9 +15,17 @@ type Proxy struct {
 	// Requests carries bytes to the server, and Replies from it.
 	Requests, Replies Valve
 
-	mu    sync.Mutex
-	era   context.Context // ends the connections made so far
-	sever context.CancelFunc
+	mu      sync.Mutex
+	targets []string
+	era     context.Context // ends the connections made so far
+	sever   context.CancelFunc
+}
+
+// SetTargets says where further connections go, as a load balancer's list of ready servers does.
+func (p *Proxy) SetTargets(targets ...string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.targets = targets
 }
 
 // Sever closes every connection, and throws away the bytes that were held back.
@@ -104,7 +112,7 @@ func NewProxy(t testing.TB, targets ...string) *Proxy {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := &Proxy{Addr: listener.Addr().String()}
+	p := &Proxy{Addr: listener.Addr().String(), targets: targets}
 	p.Sever()
 	var accepter, relays sync.WaitGroup
 	t.Cleanup(func() { _ = listener.Close(); accepter.Wait(); p.Sever(); relays.Wait() })
@@ -114,15 +122,15 @@ func NewProxy(t testing.TB, targets ...string) *Proxy {
 			if err != nil {
 				return
 			}
-			relays.Go(func() { p.serve(client, targets[turn%len(targets)]) })
+			relays.Go(func() { p.serve(client, turn) })
 		}
 	})
 	return p
 }
 
-func (p *Proxy) serve(client net.Conn, target string) {
+func (p *Proxy) serve(client net.Conn, turn int) {
 	p.mu.Lock()
-	ctx := p.era
+	ctx, target := p.era, p.targets[turn%len(p.targets)]
 	p.mu.Unlock()
 	server, err := (&net.Dialer{}).DialContext(ctx, "tcp", target)
 	if err != nil {

@@ -37,6 +37,8 @@ type Config struct {
 	HTTP string
 	// Fluent is the address of Server.Fluent.
 	Fluent string
+	// SharePort lets other processes listen on these addresses too, and take a share of the connections.
+	SharePort bool
 	Security
 	// Insecure allows addresses beyond loopback without TLS, or without authentication.
 	Insecure bool
@@ -102,16 +104,21 @@ func Listen(cfg Config) (*Server, error) {
 }
 
 func (s *Server) bind(cfg Config) (err error) {
-	if s.grpcListener, err = net.Listen("tcp", cmp.Or(cfg.Listen, "127.0.0.1:0")); err != nil {
+	var sockets net.ListenConfig
+	if cfg.SharePort {
+		sockets.Control = sharePort
+	}
+	listen := func(addr string) (net.Listener, error) { return sockets.Listen(context.Background(), "tcp", addr) }
+	if s.grpcListener, err = listen(cmp.Or(cfg.Listen, "127.0.0.1:0")); err != nil {
 		return err
 	}
 	if cfg.HTTP != "" {
-		if s.httpListener, err = net.Listen("tcp", cfg.HTTP); err != nil {
+		if s.httpListener, err = listen(cfg.HTTP); err != nil {
 			return err
 		}
 	}
 	if cfg.Fluent != "" {
-		if s.fluentListener, err = net.Listen("tcp", cfg.Fluent); err != nil {
+		if s.fluentListener, err = listen(cfg.Fluent); err != nil {
 			return err
 		}
 	}
