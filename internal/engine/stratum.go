@@ -24,6 +24,10 @@ func (s Stratum) weight() float64 { return 1 / cmp.Or(s.Rate, 1) }
 
 func (s Stratum) clump() float64 { return float64(max(s.Clump, 1)) }
 
+func (s Stratum) compare(o Stratum) int {
+	return cmp.Or(cmp.Compare(s.Host, o.Host), cmp.Compare(s.Rate, o.Rate), cmp.Compare(s.Clump, o.Clump))
+}
+
 func (s Stratum) append(b []byte) []byte {
 	if !s.sampled() {
 		s.Rate, s.Clump = 0, 0

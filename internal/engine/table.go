@@ -72,9 +72,7 @@ func (t *Table) stratum(s Stratum) *stratumTable {
 
 // sortedStrata gives a fixed order, so that sums of floats repeat.
 func (t *Table) sortedStrata() []*stratumTable {
-	return slices.SortedFunc(maps.Values(t.strata), func(a, b *stratumTable) int {
-		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Rate, b.Rate), cmp.Compare(a.Clump, b.Clump))
-	})
+	return slices.SortedFunc(maps.Values(t.strata), func(a, b *stratumTable) int { return a.compare(b.Stratum) })
 }
 
 // Merge adds the data of a Chunk, or what another Table encoded. It does not keep data. After an
