@@ -214,7 +214,7 @@ func (p *pass) emit(undecided bool) {
 func (p *pass) matchesFirst() bool {
 	s := &p.sides[p.side]
 	firsts := p.request.near(0, p.at, s.within)
-	if len(firsts) == 0 || !s.pairwise || s.on.op == opConstant {
+	if len(firsts) == 0 || !s.pairwise || s.on.value.IsTrue() {
 		return len(firsts) > 0
 	}
 	p.bind(p.heldRow)

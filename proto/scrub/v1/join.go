@@ -15,8 +15,11 @@ func WithSide(name string, side int) string { return name + sideMark + strconv.I
 // CutSide undoes WithSide. If the name is not a side's, it returns that name and false.
 func CutSide(name string) (whole string, side int, ok bool) {
 	at := strings.LastIndex(name, sideMark)
+	if at < 0 {
+		return name, 0, false
+	}
 	side, err := strconv.Atoi(name[at+1:])
-	if at < 0 || err != nil || side < 0 {
+	if err != nil || side < 0 {
 		return name, 0, false
 	}
 	return name[:at], side, true
@@ -54,4 +57,13 @@ func (q *QueryRecord) Part(id string) *QueryRecord {
 		}
 	}
 	return nil
+}
+
+// Member is how the host is named on a roster when it runs the part with the given id.
+func (h *HostInfo) Member(part string) *HostInfo {
+	member := h.Brief()
+	if _, side, ok := CutSide(part); ok {
+		member.Incarnation = WithSide(member.GetIncarnation(), side)
+	}
+	return member
 }
