@@ -27,9 +27,9 @@ type JoinLimits struct {
 	Bytes int64
 }
 
-// join is the part of a Merger that turns the sides' parcels into joined rows. The ledger names every
+// joining is the part of a Merger that turns the sides' parcels into joined rows. The ledger names every
 // parcel that is still needed and says how far the rows have been joined, so all else here can be made again.
-type join struct {
+type joining struct {
 	*scrubv1.LedgerJoin
 	joiner *engine.Joiner
 	// broken is why there is no joiner.
@@ -44,14 +44,14 @@ type join struct {
 	behind bool
 }
 
-func newJoin(plan *scrubv1.Plan, ledger *scrubv1.Ledger, limits JoinLimits) *join {
+func newJoin(plan *scrubv1.Plan, ledger *scrubv1.Ledger, limits JoinLimits) *joining {
 	if !plan.IsJoin() {
 		return nil
 	}
 	if ledger.Join == nil {
 		ledger.Join = &scrubv1.LedgerJoin{}
 	}
-	j := &join{LedgerJoin: ledger.Join, reach: int64(engine.JoinReach(plan)), unloaded: slices.Clone(ledger.Join.GetParcels())}
+	j := &joining{LedgerJoin: ledger.Join, reach: int64(engine.JoinReach(plan)), unloaded: slices.Clone(ledger.Join.GetParcels())}
 	j.joiner, j.broken = engine.NewJoiner(plan, limits.RequestRows)
 	for _, p := range j.GetParcels() {
 		j.held += weight(p)
@@ -145,6 +145,15 @@ func (m *Merger) joinable(q *scrubv1.QueryRecord, now int64) int64 {
 	return max(target, j.GetDone())
 }
 
+// joinDue reports whether a Step would finish a window of a join, or clear some of its backlog.
+func (m *Merger) joinDue(q *scrubv1.QueryRecord, now int64) bool {
+	if m.join == nil || m.Ended() {
+		return false
+	}
+	next, _ := m.spanAt(q, m.ledger.GetNext())
+	return m.join.behind || m.joinable(q, now) >= next.to
+}
+
 // reported returns how far into a span every host has reported, or has been waited for long enough.
 func (m *Merger) reported(s span, now int64) (upTo int64) {
 	if m.sealed(s) {
@@ -214,7 +223,7 @@ func (m *Merger) keepJoined(start int64, joined engine.Joined, step *Step) error
 }
 
 // retire lets go of the parcels that are out of reach of the rows still to be joined, or of all.
-func (j *join) retire(all bool) {
+func (j *joining) retire(all bool) {
 	if all {
 		j.unloaded = nil
 	}

@@ -204,12 +204,14 @@ func (m *Merger) judgeLimit() *scrubv1.Completeness {
 // hostSet counts a host once, though it is a member for each side of a join that it runs.
 type hostSet map[string]bool
 
-// add reports whether the member with the given id is of a new host.
-func (s hostSet) add(id string) bool {
+// add returns how many hosts the member with the given id adds: one or none.
+func (s hostSet) add(id string) uint32 {
 	host, _, isSide := scrubv1.CutSide(id)
-	isNew := !s[host]
+	if s[host] {
+		return 0
+	}
 	if isSide {
 		s[host] = true
 	}
-	return isNew
+	return 1
 }
