@@ -54,6 +54,11 @@ type Config struct {
 	MaxResultBytes int64
 	// CreditBytes is the credit that all hosts share, beyond 16 KiB each. The default is 32 MiB.
 	CreditBytes int64
+	// MaxRequestRows bounds the rows that one request brings to a join, and the ways in which they
+	// combine. The default is 10,000.
+	MaxRequestRows int
+	// MaxJoinBytes bounds the rows that one join holds. The default is 256 MiB.
+	MaxJoinBytes int64
 	// MaxSpoolBytes bounds the events that wait for the archive. The default is 4 GiB.
 	MaxSpoolBytes int64
 	// UploadInterval is the longest that an event waits for its upload to start. The default is a minute.
@@ -82,7 +87,8 @@ func New(cfg Config) (*Server, error) {
 	if cfg.Etcd == nil || cfg.Redis == nil || cfg.Advertise == "" || cfg.DataDir == "" {
 		return nil, errors.New("a collector needs etcd, Redis, an address to advertise and a data directory")
 	}
-	if min(int64(cfg.Grace), int64(cfg.StartSlack), int64(cfg.MaxGroups), int64(cfg.MaxWindowBytes), cfg.MaxResultBytes, cfg.CreditBytes) < 0 {
+	if min(int64(cfg.Grace), int64(cfg.StartSlack), int64(cfg.MaxGroups), int64(cfg.MaxWindowBytes), cfg.MaxResultBytes, cfg.CreditBytes,
+		int64(cfg.MaxRequestRows), cfg.MaxJoinBytes) < 0 {
 		return nil, errors.New("a collector's limits cannot be negative")
 	}
 	log := serve.Logger(cfg.Logger)
@@ -100,6 +106,7 @@ func New(cfg Config) (*Server, error) {
 		rules: window.Config{
 			Grace: cmp.Or(cfg.Grace, 5*time.Second), StartSlack: cmp.Or(cfg.StartSlack, time.Second),
 			Table: engine.Limits{Groups: cfg.MaxGroups, Bytes: cfg.MaxWindowBytes},
+			Join:  window.JoinLimits{RequestRows: cmp.Or(cfg.MaxRequestRows, 10_000), Bytes: cmp.Or(cfg.MaxJoinBytes, 256<<20)},
 		},
 		limits:   store.Limits{InboxBytes: resultBytes, ResultBytes: resultBytes},
 		credit:   pool{semaphore.NewWeighted(creditBytes), creditBytes},

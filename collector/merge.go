@@ -130,13 +130,16 @@ func (m *merger) round(ctx context.Context) (pause time.Duration, done bool, err
 	if err := m.apply(claim, began); err != nil {
 		return 0, false, err
 	}
+	if err := m.loadParcels(ctx); err != nil {
+		return 0, false, err
+	}
 	backlog := claim.Position.Applied < claim.Last
 	if m.state.Due(m.query, m.asOf) || m.pending > commitBytes || began.After(m.nextCommit) || m.state.Ended() && !backlog {
 		if err := m.commit(ctx); err != nil {
 			return 0, false, err
 		}
 	}
-	if backlog || m.state.Ended() {
+	if backlog || m.state.Ended() || m.state.Behind() {
 		return 0, false, nil
 	}
 	return min(max(time.Until(m.state.NextEnd(m.query)), closingPause), openPause), false, nil
@@ -216,6 +219,7 @@ func (m *merger) commit(ctx context.Context) error {
 	if m.position, err = m.store.Commit(ctx, m.query, m.position, store.Step(step), m.limits); err != nil {
 		return err
 	}
+	m.deleteSpent(ctx)
 	// A huge table is stored less often, so that storing it leaves time to merge.
 	m.pending, m.nextCommit = 0, time.Now().Add(max(commitInterval, 4*time.Since(began)))
 	return nil

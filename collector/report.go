@@ -161,16 +161,25 @@ func (r *reporter) persistAll(ctx context.Context, byQuery map[string][]*scrubv1
 func (r *reporter) persist(ctx context.Context, id string, batches []*scrubv1.Batch) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTime)
 	defer cancel()
-	q := r.mirror.Query(id)
+	whole, _, isSide := scrubv1.CutSide(id)
+	q := r.mirror.Query(whole)
 	if q == nil {
 		// The host may have heard of the query before this collector did.
 		var err error
-		if q, err = r.queries.Get(ctx, id); err != nil {
+		if q, err = r.queries.Get(ctx, whole); err != nil {
 			return err
 		}
 	}
+	if q.Part(id) == nil {
+		return registry.ErrNoQuery
+	}
 	for backoff := (dial.Backoff{}); ; {
-		err := r.store.AddBatches(ctx, q, r.host, batches, engine.Streams(q.GetPlan()), r.limits)
+		var err error
+		if isSide {
+			err = r.addSide(ctx, q, id, batches)
+		} else {
+			err = r.store.AddBatches(ctx, q, r.host, batches, engine.Streams(q.GetPlan()), r.limits)
+		}
 		r.mergers.nudge(q)
 		if err == nil || !backoff.Wait(ctx) {
 			return err

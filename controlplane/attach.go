@@ -73,7 +73,7 @@ func (l leases) Attach(stream scrubv1.LeaseService_AttachServer) error {
 			return serve.ErrStopping
 		}
 		if work = s.mirror.Work(); work.Stale == nil {
-			if err := s.renew(work.Queries, work.Collectors); err != nil {
+			if err := s.renew(scrubv1.Parts(work.Queries...), work.Collectors); err != nil {
 				return err
 			}
 		} else if time.Since(work.StaleSince) > callTimeout {
@@ -195,8 +195,9 @@ func (s *session) hear(ctx context.Context, verdict *scrubv1.Verdict) {
 	s.mu.Lock()
 	offered := s.host.Answer(verdict.GetQueryId())
 	s.mu.Unlock()
-	if q := s.mirror.Query(verdict.GetQueryId()); offered && q != nil && verdict.GetRejection() != "" {
-		entry := s.entry(scrubv1.RosterAction_ROSTER_ACTION_REJECT)
+	whole, _, _ := scrubv1.CutSide(verdict.GetQueryId())
+	if q := s.mirror.Query(whole).Part(verdict.GetQueryId()); offered && q != nil && verdict.GetRejection() != "" {
+		entry := s.entry(q, scrubv1.RosterAction_ROSTER_ACTION_REJECT)
 		entry.Rejection = verdict.GetRejection()
 		s.tryRoster(ctx, q, entry)
 	}
@@ -213,19 +214,19 @@ func (s *session) goodbye(ctx context.Context) error {
 	if err := s.publish(ctx, nil); err != nil {
 		return err
 	}
-	for _, q := range s.mirror.Queries() {
+	for _, q := range scrubv1.Parts(s.mirror.Queries()...) {
 		s.mu.Lock()
 		withdraw := q.End().After(s.attached) && time.Since(q.End()) < callTimeout && s.host.Unanswered(q)
 		s.mu.Unlock()
 		if withdraw {
-			s.tryRoster(ctx, q, s.entry(scrubv1.RosterAction_ROSTER_ACTION_WITHDRAW))
+			s.tryRoster(ctx, q, s.entry(q, scrubv1.RosterAction_ROSTER_ACTION_WITHDRAW))
 		}
 	}
 	return nil
 }
 
-func (s *session) entry(action scrubv1.RosterAction) *scrubv1.RosterEntry {
-	return &scrubv1.RosterEntry{Action: action, Host: s.info.Brief(), Stream: s.id}
+func (s *session) entry(q *scrubv1.QueryRecord, action scrubv1.RosterAction) *scrubv1.RosterEntry {
+	return &scrubv1.RosterEntry{Action: action, Host: s.info.Member(q.GetId()), Stream: s.id}
 }
 
 // detach removes the host from the fleet. It stays on its rosters: only a last batch ends a membership.

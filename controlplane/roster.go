@@ -67,7 +67,7 @@ func (s *Server) enrolHosts(ctx context.Context) {
 	for work, all := s.mirror.Work(), true; ; {
 		sessions := s.sessions.take(all)
 		var errs []error
-		for _, q := range work.Queries {
+		for _, q := range scrubv1.Parts(work.Queries...) {
 			errs = append(errs, s.enrol(ctx, q, sessions))
 		}
 		if all {
@@ -99,7 +99,7 @@ func (s *Server) enrol(ctx context.Context, q *scrubv1.QueryRecord, sessions []*
 	if len(joining) == 0 {
 		return nil
 	}
-	if err := s.changeRoster(ctx, q, entries(joining, scrubv1.RosterAction_ROSTER_ACTION_JOIN)); err != nil {
+	if err := s.changeRoster(ctx, q, entries(q, joining, scrubv1.RosterAction_ROSTER_ACTION_JOIN)); err != nil {
 		return err
 	}
 	for _, session := range joining {
@@ -116,7 +116,7 @@ func (s *Server) enrol(ctx context.Context, q *scrubv1.QueryRecord, sessions []*
 // stopped since the given time, and returns the time to give next.
 func (s *Server) tidy(ctx context.Context, sessions []*session, since time.Time) time.Time {
 	now, live := time.Now(), map[string]bool{}
-	for _, q := range s.mirror.Queries() {
+	for _, q := range scrubv1.Parts(s.mirror.Queries()...) {
 		if now.Sub(q.End()) > memory {
 			continue
 		}
@@ -124,7 +124,7 @@ func (s *Server) tidy(ctx context.Context, sessions []*session, since time.Time)
 		brief := q.GetStopped() != 0 && q.GetStopped()-q.GetStart() < int64(shortLife)
 		if brief && q.End().After(since.Add(-shortLife)) {
 			unreached := pick(sessions, func(h *assign.Host) bool { return h.Unsent(q) })
-			s.tryRoster(ctx, q, entries(unreached, scrubv1.RosterAction_ROSTER_ACTION_WITHDRAW)...)
+			s.tryRoster(ctx, q, entries(q, unreached, scrubv1.RosterAction_ROSTER_ACTION_WITHDRAW)...)
 		}
 	}
 	for _, session := range sessions {
@@ -146,10 +146,10 @@ func pick(sessions []*session, chosen func(*assign.Host) bool) (picked []*sessio
 	return picked
 }
 
-func entries(sessions []*session, action scrubv1.RosterAction) []*scrubv1.RosterEntry {
+func entries(q *scrubv1.QueryRecord, sessions []*session, action scrubv1.RosterAction) []*scrubv1.RosterEntry {
 	list := make([]*scrubv1.RosterEntry, len(sessions))
 	for i, session := range sessions {
-		list[i] = session.entry(action)
+		list[i] = session.entry(q, action)
 	}
 	return list
 }
@@ -174,9 +174,12 @@ func (s *Server) tryRoster(ctx context.Context, q *scrubv1.QueryRecord, entries 
 // is complete without a seal, so a replica that is slow to enrol its own hosts cannot hide them.
 func (s *Server) seal(ctx context.Context, q *scrubv1.QueryRecord, at, loss int64) error {
 	change := &scrubv1.RosterChange{At: at, Seals: true, Loss: loss}
-	for _, host := range s.mirror.Hosts() {
-		if assign.Chooses(q, host) {
-			change.Entries = append(change.Entries, &scrubv1.RosterEntry{Action: scrubv1.RosterAction_ROSTER_ACTION_JOIN, Host: host.GetInfo().Brief()})
+	for _, part := range scrubv1.Parts(q) {
+		for _, host := range s.mirror.Hosts() {
+			if assign.Chooses(part, host) {
+				member := host.GetInfo().Member(part.GetId())
+				change.Entries = append(change.Entries, &scrubv1.RosterEntry{Action: scrubv1.RosterAction_ROSTER_ACTION_JOIN, Host: member})
+			}
 		}
 	}
 	return s.store.ChangeRoster(ctx, q, change)

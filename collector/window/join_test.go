@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	_ "modernc.org/sqlite"
-
 )
 
 func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
@@ -229,4 +228,3 @@ func TestIntervalsOfASampledJoinCoverTheTruth(t *testing.T) {
 		}
 	}
 }
-

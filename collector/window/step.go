@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/scrub/scrub/internal/engine"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
@@ -45,6 +46,9 @@ func (m *Merger) spanAt(q *scrubv1.QueryRecord, start int64) (s span, last bool)
 // is running, because its deadline might yet move.
 func (m *Merger) closing(q *scrubv1.QueryRecord, now int64) (s span, last, ok bool) {
 	s, last = m.spanAt(q, m.ledger.GetNext())
+	if m.join != nil {
+		return s, last, !m.Ended() && m.join.GetDone() >= s.to
+	}
 	settled := !last || q.GetState() != scrubv1.QueryState_QUERY_STATE_RUNNING
 	return s, last, !m.Ended() && settled && m.closable(s, now)
 }
@@ -57,18 +61,21 @@ func (m *Merger) limitReached() bool {
 // inbox at the time now must have been applied.
 func (m *Merger) Due(q *scrubv1.QueryRecord, now time.Time) bool {
 	_, _, ok := m.closing(q, now.UnixNano())
-	return ok || m.limitReached() && !m.Ended()
+	return ok || m.joinDue(q, now.UnixNano()) || m.limitReached() && !m.Ended()
 }
 
-// NextEnd is when the oldest open window ends.
+// NextEnd is when the oldest open window could close.
 func (m *Merger) NextEnd(q *scrubv1.QueryRecord) time.Time {
 	s, _ := m.spanAt(q, m.ledger.GetNext())
-	return time.Unix(0, s.due)
+	return time.Unix(0, min(s.due+int64(engine.JoinReach(m.plan)), q.End().UnixNano()))
 }
 
 // Step revises the windows that have had late batches, and closes those that are due.
 func (m *Merger) Step(q *scrubv1.QueryRecord, now time.Time) (Step, error) {
 	step := Step{Ledger: m.ledger, Tables: map[int64][]byte{}}
+	if err := m.advanceJoin(q, now.UnixNano(), &step); err != nil {
+		return Step{}, err
+	}
 	if m.limitReached() && !m.Ended() {
 		m.ledger.State, m.ledger.End = scrubv1.QueryState_QUERY_STATE_LIMIT_REACHED, now.UnixNano()
 	}
@@ -188,6 +195,9 @@ func (m *Merger) preview(q *scrubv1.QueryRecord, now int64, step *Step) error {
 }
 
 func (m *Merger) judgeLife(q *scrubv1.QueryRecord) *scrubv1.Completeness {
+	if verdict := m.judgeLimit(); verdict != nil {
+		return verdict
+	}
 	last, _ := m.spanAt(q, m.windowOf(q.End().UnixNano()-1))
 	var problems []string
 	if n := m.ledger.GetIncomplete(); n > 0 && m.width != 0 {

@@ -65,13 +65,15 @@ func (m *Merger) vanished(member *scrubv1.LedgerMember, now int64) bool {
 // judge gives the verdict on a span, whose counters and faults are in w.
 func (m *Merger) judge(s span, w *scrubv1.LedgerWindow, problems ...string) *scrubv1.Completeness {
 	c := &scrubv1.Completeness{Events: proto.CloneOf(w.GetEvents())}
+	problems, s = append(m.joinReasons(s, w.GetEvents()), problems...), m.needs(s)
+	hosts, missing := hostSet{}, hostSet{}
 	for id, member := range m.ledger.GetMembers() {
 		from, to, isMember := m.owed(member, s)
 		if !isMember {
 			continue
 		}
-		c.Hosts++
-		if reason := cmp.Or(absence(member, from, to), w.GetFaults()[id]); reason != "" {
+		c.Hosts += hosts.add(id)
+		if reason := cmp.Or(absence(member, from, to), w.GetFaults()[id]); reason != "" && missing.add(id) > 0 {
 			c.Missing = append(c.Missing, named(member, reason))
 		}
 	}
@@ -117,16 +119,19 @@ func absence(member *scrubv1.LedgerMember, from, to int64) string {
 
 func (m *Merger) progress(now int64) *scrubv1.Progress {
 	p := &scrubv1.Progress{Events: proto.CloneOf(m.ledger.GetLife().GetEvents())}
-	for _, member := range m.ledger.GetMembers() {
+	hosts, reporting, rejected := hostSet{}, hostSet{}, hostSet{}
+	for id, member := range m.ledger.GetMembers() {
 		switch {
 		case member.GetRejection() != "":
-			p.Rejected = append(p.Rejected, named(member, member.GetRejection()))
+			if rejected.add(id) > 0 {
+				p.Rejected = append(p.Rejected, named(member, member.GetRejection()))
+			}
 		case member.GetWithdrawn() || member.GetLast() != 0 && !m.Ended():
 			continue
 		case reach(member) >= now-int64(quietAfter):
-			p.HostsReporting++
+			p.HostsReporting += reporting.add(id)
 		}
-		p.Hosts++
+		p.Hosts += hosts.add(id)
 	}
 	p.HostsRejected, p.Rejected = firstNamed(p.Rejected)
 	return p

@@ -28,6 +28,7 @@ type Config struct {
 	StartSlack time.Duration
 	// Table bounds each window's groups.
 	Table engine.Limits
+	Join  JoinLimits
 }
 
 // Loader fetches the stored table of the window with the given start.
@@ -43,6 +44,7 @@ type Merger struct {
 	width  int64 // of a window, or zero if the query's life is the only one
 	rows   bool  // whether the query streams rows, and so has no tables
 	ledger *scrubv1.Ledger
+	join   *joining // nil unless the query is a join
 
 	tables    map[int64]*engine.Table // those that are in memory
 	changed   map[int64]bool          // the windows that have had batches since the last Step
@@ -65,7 +67,7 @@ func New(q *scrubv1.QueryRecord, ledger *scrubv1.Ledger, loss int64, cfg Config,
 	}
 	m := &Merger{
 		cfg: cfg, load: load, plan: q.GetPlan(), start: q.GetStart(), rows: engine.Streams(q.GetPlan()), ledger: ledger,
-		tables: map[int64]*engine.Table{}, changed: map[int64]bool{},
+		tables: map[int64]*engine.Table{}, changed: map[int64]bool{}, join: newJoin(q.GetPlan(), ledger, cfg.Join),
 	}
 	if !m.rows {
 		m.width = int64(m.plan.GetWindow().AsDuration())
@@ -112,6 +114,10 @@ func (m *Merger) Apply(entry *scrubv1.InboxEntry) error {
 	}
 	m.cover(m.member(entry.GetHost()), batch)
 	m.tally(m.ledger.GetLife(), entry.GetHost(), batch.GetCounters())
+	if m.join != nil {
+		m.applyJoin(entry)
+		return nil
+	}
 	if m.rows {
 		m.ledger.Rows += batch.GetRows()
 		return nil

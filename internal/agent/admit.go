@@ -146,6 +146,9 @@ func (q *query) compile(bind Binding) (err error) {
 		} else if inputs[i], err = bind(in); err != nil {
 			return err
 		}
+		if q.plan.GetByRequest() && in.GetPath()[0] == schema.RequestIDColumn {
+			q.requestID = &inputs[i]
+		}
 	}
 	q.program, err = engine.NewProgram(q.plan, inputs)
 	return err

@@ -50,8 +50,11 @@ func (t *tally) add(o tally) {
 }
 
 // sample decides at random whether to keep an event, at the query's rate halved level times.
-func (q *query) sample(level uint32) bool {
-	if rand.Float64() < q.rateAt(level) {
+func (q *query) sample(level uint32) bool { return q.keeps(rand.Float64(), level) }
+
+// keeps is sample for an event that has its draw already.
+func (q *query) keeps(draw float64, level uint32) bool {
+	if draw < q.rateAt(level) {
 		return true
 	}
 	q.sampledOut.Add()
@@ -63,10 +66,16 @@ func (q *query) rateAt(level uint32) float64 { return q.rate / float64(uint64(1)
 // offerFramed takes an event that has passed the screen of a framed program.
 func (q *query) offerFramed(f *engine.Frame, processor uint) {
 	level := q.spend.level.Load()
-	if q.window.Load() == closed || (level > 0 || q.rate < 1) && !q.sample(level) {
+	switch sampled := level > 0 || q.rate < 1; {
+	case q.window.Load() == closed:
 		return
-	}
-	if q.readsTime {
+	case sampled && q.requestID != nil:
+		if f.Now = q.now(); !q.keeps(engine.RequestDraw(q.requestID, f), level) {
+			return
+		}
+	case sampled && !q.sample(level):
+		return
+	case q.readsTime:
 		f.Now = q.now()
 	}
 	var verdict engine.Value

@@ -42,6 +42,8 @@ type query struct {
 	streams, readsTime bool
 	addCost            time.Duration
 	shards             []shard
+	// requestID is set if events are sampled by it.
+	requestID *engine.Input
 
 	// Callers read these for each event.
 	window atomic.Int64 // the start of the window that takes events, readClock or closed

@@ -59,20 +59,20 @@ func dotted(n *node) string {
 	return ""
 }
 
-// isQualifier reports whether n names the stream. A column of the same name comes first.
-func (c *checker) isQualifier(n *node) bool {
-	q := c.scope.qualifier
-	return q != "" && strings.EqualFold(dotted(n), q) && (c.scope.aliased || len(c.scope.column(q).shapes) == 0)
-}
+// isQualifier reports whether n names a stream.
+func (c *checker) isQualifier(n *node) bool { return c.scope.qualified(n) != nil }
 
 func (c *checker) column(n *node) *expr {
-	m := c.scope.column(n.name.text)
-	if n.kind == columnNode && (c.aliasesFirst || len(m.shapes) == 0) {
+	m, in, rival := c.scope.lookup(n)
+	if n.kind == columnNode && (c.aliasesFirst || len(m.shapes) == 0 || rival) {
 		if o := findOutput(c.aliases, n.name); o != nil {
 			e := *o.expr
 			e.span = n.span
 			return c.allowed(n.span, &e)
 		}
+	}
+	if rival {
+		return c.ambiguous(n, m)
 	}
 	if len(m.shapes) > 0 {
 		return c.input(n.span, n.name.span, nil, m)
@@ -81,9 +81,11 @@ func (c *checker) column(n *node) *expr {
 		return c.allowed(n.span, c.intern(&expr{span: n.span, op: opWindowEdge, kind: schema.Time, function: edge}))
 	}
 	message := "unknown column " + c.source(n.name.span)
-	if c.scope.stream != "" {
-		message += " in " + c.scope.stream
+	if in.stream != "" {
+		message += " in " + in.stream
 	}
+	defer func(all *scope) { c.scope = all }(c.scope)
+	c.scope = in
 	return c.reject(n.name.span, message, c.columnHint(n.name))
 }
 
@@ -138,7 +140,7 @@ func (c *checker) input(at, step span, path []string, m match) *expr {
 	if m.secret {
 		return c.secret(step)
 	}
-	return c.intern(&expr{span: at, op: opInput, kind: m.shapes[0].GetKind(), path: append(slices.Clip(path), m.name), shapes: m.shapes})
+	return c.intern(&expr{span: at, op: opInput, kind: m.shapes[0].GetKind(), path: append(slices.Clip(path), m.name), shapes: m.shapes, side: m.shapes[0].table.side})
 }
 
 func (c *checker) secret(at span) *expr {

@@ -39,7 +39,7 @@ func (p *planner) overEvent(e *expr) *scrubv1.Expr {
 	case e.op == opInput:
 		p.size += e.weight
 		if _, ok := p.inputs[e.id]; !ok {
-			p.inputs[e.id] = len(p.inputs)
+			p.inputs[e.id], p.read = len(p.inputs), append(p.read, e)
 			p.plan.Inputs = append(p.plan.Inputs, &scrubv1.Input{Path: e.path, Kind: e.kind})
 		}
 		return inputOf(e, p.inputs[e.id])
@@ -66,7 +66,7 @@ func (p *planner) overResult(e *expr) *scrubv1.Expr {
 		p.edges = append(p.edges, edge)
 		return edge
 	case opInput:
-		path := shorten(strings.Join(e.path, "."))
+		path := shorten(e.shapes[0].table.prefix + strings.Join(e.path, "."))
 		p.fail(e.span, path+" differs between the events of a group",
 			fmt.Sprintf("add it to GROUP BY, or use an aggregate such as max(%s)", path))
 	}

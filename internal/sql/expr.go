@@ -59,6 +59,9 @@ type expr struct {
 	size, weight, depth int
 	// grouped is set if the expression holds an aggregate or a window's edge.
 	grouped bool
+	// side is the stream of a join that an input is from. sides has a bit for each that the expression reads.
+	side  int
+	sides uint8
 }
 
 type aggregate struct {
@@ -73,8 +76,12 @@ func (c *checker) intern(e *expr) *expr {
 	e.weight += nodeBytes + len(e.value.Text())
 	e.size, e.depth = e.weight, 1
 	e.grouped = e.op == opAggregate || e.op == opWindowEdge
-	key := fmt.Appendf(nil, "%d %d %q %q %#v", e.op, e.kind, e.function, e.path, e.value)
+	key := fmt.Appendf(nil, "%d %d %q %d %q %#v", e.op, e.kind, e.function, e.side, e.path, e.value)
+	if e.op == opInput {
+		e.sides = 1 << e.side
+	}
 	for _, arg := range e.args {
+		e.sides |= arg.sides
 		key = fmt.Append(key, " ", arg.id)
 		e.size, e.depth, e.grouped = e.size+arg.size, max(e.depth, arg.depth+1), e.grouped || arg.grouped
 	}

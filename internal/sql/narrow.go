@@ -21,12 +21,24 @@ const (
 
 // narrow finds the columns of the hosts and methods that a query can read.
 func narrow(r *report, q *query, fleet []schema.Host) *scope {
-	s := &scope{stream: findStream(r, q.from.stream, fleet), qualifier: q.from.stream.text}
+	if q.joins != nil {
+		return narrowJoin(r, q, fleet)
+	}
+	s := newScope(r, q, q.from, fleet)
+	if !r.failed() {
+		s.fill(r, q.from, q.where, fleet)
+	}
+	return s
+}
+
+// newScope returns the scope of one stream of a query, with only the columns that every stream has.
+func newScope(r *report, q *query, from source, fleet []schema.Host) *scope {
+	s := &scope{stream: findStream(r, from.stream, fleet), qualifier: from.stream.text}
 	if r.failed() {
 		return s
 	}
-	if q.from.alias != nil {
-		s.qualifier, s.aliased = q.from.alias.text, true
+	if from.alias != nil {
+		s.qualifier, s.aliased = from.alias.text, true
 	}
 	for _, it := range q.items {
 		if it.alias != nil {
@@ -34,11 +46,16 @@ func narrow(r *report, q *query, fleet []schema.Host) *scope {
 		}
 	}
 	s.tables = []*table{{columns: schema.SystemColumns()}}
-	chooser := newChooser(r.text, *s, q.where)
+	return s
+}
+
+// fill adds the columns of the hosts and methods on which an event could meet where.
+func (s *scope) fill(r *report, from source, where *node, fleet []schema.Host) {
+	chooser := newChooser(r.text, *s, where)
 	builds, running := chooser.choose(s.stream, fleet)
 	switch {
 	case len(running) == 0:
-		r.fail(q.from.stream.span, inertStream(s.stream, fleet), "")
+		r.fail(from.stream.span, inertStream(s.stream, fleet), "")
 	case len(builds) == 0:
 		chooser.explain(r, s.stream, running)
 	}
@@ -53,7 +70,6 @@ func narrow(r *report, q *query, fleet []schema.Host) *scope {
 		}
 		s.add(b.schema, variants, b.host)
 	}
-	return s
 }
 
 // findStream returns a stream's name as the hosts spell it.

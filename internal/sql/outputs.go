@@ -117,6 +117,9 @@ func (c *checker) settleNames(outputs []output) {
 // star expands * to the stream's own columns, and x.* to the fields of x. Both leave secrets out.
 func (c *checker) star(n *node) (outputs []output) {
 	if len(n.args) == 0 || c.isQualifier(n.args[0]) {
+		if c.scope.sides != nil {
+			return c.joinStar(n)
+		}
 		for _, column := range c.scope.columnNames(func(t *table) bool { return t.schema != nil && t.method == "" }) {
 			if isMessage := column == "request" || column == "response"; !isMessage || !strings.HasPrefix(c.scope.stream, "grpc.") {
 				outputs = append(outputs, c.expanded(&node{kind: columnNode, span: n.span, name: name{n.span, column, true}}, column))

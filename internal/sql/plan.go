@@ -20,7 +20,9 @@ type planner struct {
 	inputs, keys, reduced map[int]int
 	// edges are the references to a window's edges, which count from the last aggregate.
 	edges []*scrubv1.Expr
-	size  int
+	// read holds the expression that each of the plan's inputs is.
+	read []*expr
+	size int
 }
 
 func newPlanner(c *checker, limits Limits) *planner {
@@ -30,7 +32,7 @@ func newPlanner(c *checker, limits Limits) *planner {
 
 // refuseUnsupported refuses the clauses that the grammar has and plans do not.
 func refuseUnsupported(r *report, q *query) {
-	for _, clause := range []string{"EXPLAIN", "JOIN", "EVERY", "INTO", "START IN"} {
+	for _, clause := range []string{"EXPLAIN", "EVERY", "INTO", "START IN"} {
 		if at, ok := q.clauses[strings.Fields(clause)[0]]; ok {
 			r.fail(at, clause+" is not supported yet", "")
 		}
@@ -39,7 +41,12 @@ func refuseUnsupported(r *report, q *query) {
 
 func (p *planner) query(q *query) *scrubv1.Plan {
 	outputs := p.selectList(q.items)
-	p.filter(q.where, "WHERE")
+	var sides []*side
+	if q.joins == nil {
+		p.filter(q.where, "WHERE")
+	} else {
+		sides = p.join(q)
+	}
 	p.aliases = outputs
 	if p.failed() {
 		return nil
@@ -58,6 +65,9 @@ func (p *planner) query(q *query) *scrubv1.Plan {
 	p.plan.Limit = q.limit
 	p.times(q)
 	p.sampling(q.samples)
+	if sides != nil {
+		p.planSides(q, sides)
+	}
 	return p.plan
 }
 

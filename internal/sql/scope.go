@@ -22,6 +22,9 @@ type scope struct {
 	secretNames []string
 	// ruledOut lists the methods whose columns the conditions on method exclude.
 	ruledOut []*scrubv1.Variant
+	// joined is set for a join, and for each of its streams. sides are the scopes of those streams.
+	joined bool
+	sides  []*scope
 }
 
 // table is a set of columns that come and go together.
@@ -30,6 +33,9 @@ type table struct {
 	schema  *scrubv1.StreamSchema // nil for the columns that every stream has
 	method  string                // of a variant
 	host    *scrubv1.HostInfo     // one that has these columns, for messages
+	// In a join, side is the stream that the columns belong to, and prefix is how to say so.
+	side   int
+	prefix string
 }
 
 // add brings in the columns of a schema and of some of its variants.
@@ -196,8 +202,12 @@ func conflict(path string, shapes []shape) (message, hint string) {
 			here, there = a.table.host.GetLabels()[label], b.table.host.GetLabels()[label]
 		}
 	}
+	clause := "WHERE"
+	if a.table.side > 0 {
+		clause = "ON"
+	}
 	return fmt.Sprintf("%s is %s where %s is %s, but %s where it is %s", path, a, column, quote(here), b, quote(there)),
-		fmt.Sprintf("narrow the query: add %s = %s to WHERE", column, quote(here))
+		fmt.Sprintf("narrow the query: add %s = %s to %s", a.table.prefix+column, quote(here), clause)
 }
 
 // differingLabel picks a label that tells two builds apart, by choice one that names a version.

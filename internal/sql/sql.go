@@ -25,6 +25,8 @@ type Limits struct {
 	DefaultLifetime time.Duration
 	// MinWindow is the shortest WINDOW: 100 ms.
 	MinWindow time.Duration
+	// MaxWithin is the longest WITHIN: 5 min.
+	MaxWithin time.Duration
 }
 
 // WithDefaults returns l with each zero field set to its default.
@@ -35,6 +37,7 @@ func (l Limits) WithDefaults() Limits {
 	l.MaxLifetime = cmp.Or(l.MaxLifetime, 24*time.Hour)
 	l.DefaultLifetime = cmp.Or(l.DefaultLifetime, min(max(2*time.Minute, l.MinLifetime), l.MaxLifetime))
 	l.MinWindow = cmp.Or(l.MinWindow, 100*time.Millisecond)
+	l.MaxWithin = cmp.Or(l.MaxWithin, 5*time.Minute)
 	return l
 }
 

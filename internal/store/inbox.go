@@ -52,11 +52,7 @@ func (s *Store) Sealed(ctx context.Context, q *scrubv1.QueryRecord) (sealed bool
 // asRows is set their data goes straight to the results, up to the query's LIMIT. The batches must
 // not be in use elsewhere during the call.
 func (s *Store) AddBatches(ctx context.Context, q *scrubv1.QueryRecord, host *scrubv1.HostInfo, batches []*scrubv1.Batch, asRows bool, limits Limits) error {
-	rowLimit := uint64(MaxCount)
-	if plan := q.GetPlan(); plan != nil && plan.Limit != nil {
-		rowLimit = min(plan.GetLimit(), rowLimit)
-	}
-	args := []any{host.GetIncarnation(), limits.InboxBytes, limits.ResultBytes, rowLimit}
+	args := batchArgs(q, host, limits)
 	for _, batch := range batches {
 		entry, result, err := encodeBatch(host, batch, asRows)
 		if err != nil {
@@ -64,6 +60,19 @@ func (s *Store) AddBatches(ctx context.Context, q *scrubv1.QueryRecord, host *sc
 		}
 		args = append(args, batch.GetSequence(), entry, result, batch.GetRows())
 	}
+	return s.addEntries(ctx, q, args)
+}
+
+// batchArgs are the first arguments of the script that stores batches.
+func batchArgs(q *scrubv1.QueryRecord, host *scrubv1.HostInfo, limits Limits) []any {
+	rowLimit := uint64(MaxCount)
+	if plan := q.GetPlan(); plan != nil && plan.Limit != nil {
+		rowLimit = min(plan.GetLimit(), rowLimit)
+	}
+	return []any{host.GetIncarnation(), limits.InboxBytes, limits.ResultBytes, rowLimit}
+}
+
+func (s *Store) addEntries(ctx context.Context, q *scrubv1.QueryRecord, args []any) error {
 	stored, err := s.run(ctx, batchesScript, q, args...).Bool()
 	if err == nil && !stored {
 		return ErrBacklog

@@ -1,8 +1,9 @@
 // Package store owns every Redis key and script. Control planes write rosters and read results
 // through it; collectors store batches and merge them.
 //
-// All that belongs to a query is one hash, scrub:{ID}, which only scripts change. So whatever Redis
-// loses, by expiry, eviction, restart or failover, it loses either the whole query or its latest
+// All that belongs to a query, apart from the rows that wait for a join, is one hash, scrub:{ID}, which
+// only scripts change. So whatever Redis loses, by expiry,
+// eviction, restart or failover, it loses either the whole query or its latest
 // writes, and the scripts detect both. The hash's fields are:
 //
 //	born, node, loss   when it was made, the server that holds it, and when data was last lost
@@ -112,7 +113,11 @@ func (s *Store) Create(ctx context.Context, q *scrubv1.QueryRecord) error {
 	return failed("create the query", s.run(ctx, createScript, q).Err())
 }
 
-func key(q *scrubv1.QueryRecord) string { return "scrub:{" + q.GetId() + "}" }
+// key names a query's hash, which the sides of a join share.
+func key(q *scrubv1.QueryRecord) string {
+	id, _, _ := scrubv1.CutSide(q.GetId())
+	return "scrub:{" + id + "}"
+}
 
 func (s *Store) run(ctx context.Context, script *redis.Script, q *scrubv1.QueryRecord, args ...any) *redis.Cmd {
 	keep := max(time.Until(q.KeptUntil()), time.Minute).Milliseconds()
