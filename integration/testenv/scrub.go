@@ -4,6 +4,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 )
 
@@ -14,7 +15,12 @@ func Scrub(t testing.TB) string {
 	if runtime.GOOS == "windows" {
 		path += ".exe"
 	}
-	build := exec.Command(Program(t, "go"), "build", "-buildvcs=false", "-ldflags=-w", "-o", path, "github.com/scrub/scrub/cmd/scrub")
+	// The benchmarks' module lacks the command's dependencies, so it is built in its own.
+	root, err := exec.Command(Program(t, "go"), "list", "-m", "-f", "{{.Dir}}", "github.com/scrub/scrub").Output()
+	if err != nil {
+		t.Fatalf("find scrub's source: %v", err)
+	}
+	build := exec.Command(Program(t, "go"), "-C", strings.TrimSpace(string(root)), "build", "-buildvcs=false", "-ldflags=-w", "-o", path, "./cmd/scrub")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("build scrub: %v\n%s", err, output)
 	}
