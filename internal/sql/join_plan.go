@@ -83,6 +83,7 @@ func (p *planner) joinCondition(j join, sides []*side) []*expr {
 	}
 	p.scope = unite(all.sides[:len(sides)])
 	defer func() { p.scope = all }()
+	p.refuseLater(j.on, all)
 	rest := terms(p.condition(p.perEvent(j.on, "ON"), "ON"))
 	for i, e := range rest {
 		if e.op != opEqual || !isRequestID(e.args[0]) || !isRequestID(e.args[1]) {
@@ -103,6 +104,16 @@ func (p *planner) joinCondition(j join, sides []*side) []*expr {
 	}
 	p.fail(j.on.span, reason, fmt.Sprintf("write ON %s._request_id = %s._request_id, and add other conditions with AND", sides[0].qualifier, sides[last].qualifier))
 	return nil
+}
+
+// refuseLater fails if n names a stream that is in all but has not been joined yet.
+func (p *planner) refuseLater(n *node, all *scope) {
+	if n.kind == fieldNode && all.qualified(n.args[0]) != nil && !p.isQualifier(n.args[0]) && len(p.scope.column(dotted(n.args[0])).shapes) == 0 {
+		p.fail(n.args[0].span, p.source(n.args[0].span)+" is joined later, so this ON cannot read it", "move the condition to the later JOIN")
+	}
+	for _, arg := range n.args {
+		p.refuseLater(arg, all)
+	}
 }
 
 func isRequestID(e *expr) bool { return e.op == opInput && e.path[0] == schema.RequestIDColumn }

@@ -21,6 +21,7 @@ import (
 //
 //	query SQL      on one or more lines, then a line "----", then the rows or the error
 //	inputs SQL     the same, but expects the paths that hosts would read
+//	sides SQL      the same, but expects how a join is divided between hosts and collectors
 //	filter EXPR    the same, for a bare condition over the stream bid
 //
 // All scripts share the fleet in fleet_test.go.
@@ -81,6 +82,9 @@ func (b block) run() string {
 	}
 	if err != nil {
 		return err.Error()
+	}
+	if b.command == "sides" {
+		return showSides(plan)
 	}
 	if b.command != "query" {
 		var inputs []string
