@@ -111,6 +111,7 @@ func (p *payload) size() engine.Value {
 func (h *Host) grpcSpec(readMetadata func(context.Context, *grpcCall, []string) engine.Value) streamSpec[grpcCall] {
 	return streamSpec[grpcCall]{
 		relay:    true,
+		opening:  []string{"method", "metadata", "target"},
 		describe: h.describeMethods,
 		computed: []computed[grpcCall]{
 			{schema.Column("error", schema.String, "The status message, or NULL for OK. It is free text, so it is not checked for secrets"),

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 
@@ -40,6 +41,12 @@ func (h *Host) UnaryClientInterceptor() grpc.UnaryClientInterceptor {
 		if set.Reads("peer") {
 			call.peer = &peer.Peer{}
 			options = append(slices.Clip(options), grpc.Peer(call.peer))
+		}
+		recording := h.recordGRPC(ctx, s, set, &call, streaming{})
+		if recording != nil {
+			recording.sawRequest(request, false)
+			defer recording.endGRPC(ctx, s, &call)
+			call.Code, call.err = codes.Internal.String(), errPanicked // Unless invoke returns.
 		}
 		began := now()
 		err := invoke(ctx, method, request, response, conn, options...)
@@ -81,6 +88,7 @@ func (h *Host) StreamClientInterceptor() grpc.StreamClientInterceptor {
 		ctx = withOutgoingGRPCID(ctx, set)
 		call := h.newStreamingCall(s, set, method)
 		call.call.target = targetOf(conn)
+		call.record(ctx, streaming{desc.ClientStreams, desc.ServerStreams})
 		stream, err := open(ctx, desc, conn, method, options...)
 		if err != nil {
 			call.end(ctx, err)

@@ -19,18 +19,23 @@ func (h *Host) UnaryServerInterceptor() grpc.UnaryServerInterceptor {
 	s := h.grpcServer()
 	return func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 		if set := s.tap.Set.Load(); set != nil {
-			return serveUnary(ctx, s, set, request, info, handler)
+			return h.serveUnary(ctx, s, set, request, info, handler)
 		}
 		return handler(ctx, request)
 	}
 }
 
-func serveUnary(ctx context.Context, s *Stream[grpcCall], set *agent.Set, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (response any, err error) {
+func (h *Host) serveUnary(ctx context.Context, s *Stream[grpcCall], set *agent.Set, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (response any, err error) {
 	if set.RequestIDs {
 		ctx = withIncomingGRPCID(ctx)
 	}
 	if set.Empty() {
 		return handler(ctx, request)
+	}
+	var recording *recording
+	if set.Captures() {
+		recording = h.recordGRPC(ctx, s, set, &grpcCall{Method: info.FullMethod}, streaming{})
+		recording.sawRequest(request, false)
 	}
 	began := now()
 	err = errPanicked
@@ -38,7 +43,9 @@ func serveUnary(ctx context.Context, s *Stream[grpcCall], set *agent.Set, reques
 		call := grpcCall{Method: info.FullMethod}
 		call.end(began, err)
 		call.setUnary(request, response)
-		s.logTo(ctx, set, &call)
+		if s.logTo(ctx, set, &call); recording != nil {
+			recording.endGRPC(ctx, s, &call)
+		}
 	}()
 	return handler(ctx, request)
 }
@@ -73,6 +80,7 @@ func (h *Host) StreamServerInterceptor() grpc.StreamServerInterceptor {
 			wrapped.ctx = withIncomingGRPCID(wrapped.ctx)
 		}
 		wrapped.call = h.newStreamingCall(s, set, info.FullMethod)
+		wrapped.call.record(wrapped.ctx, streaming{info.IsClientStream, info.IsServerStream})
 		ended := errPanicked
 		defer func() { wrapped.call.end(wrapped.ctx, ended) }()
 		ended = handler(server, wrapped)

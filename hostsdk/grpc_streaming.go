@@ -20,6 +20,7 @@ type streamingCall struct {
 	began  time.Duration
 	// beforeEnd, if set, may add to the call just before it is logged.
 	beforeEnd func()
+	recording *recording
 
 	mu    sync.Mutex
 	call  grpcCall
@@ -33,11 +34,18 @@ func (h *Host) newStreamingCall(s *Stream[grpcCall], set *agent.Set, method stri
 	return &streamingCall{host: h, stream: s, set: set, began: now(), call: call}
 }
 
+// record offers the call to captures, before any message has passed.
+func (c *streamingCall) record(ctx context.Context, kind streaming) {
+	c.recording = c.host.recordGRPC(ctx, c.stream, c.set, &c.call, kind)
+}
+
 func (c *streamingCall) sawRequest(m any) {
+	c.recording.sawRequest(m, true)
 	c.saw(m, &c.call.RequestMessages, &c.call.request, "request", "request_size")
 }
 
 func (c *streamingCall) sawResponse(m any) {
+	c.recording.sawResponse(m, true)
 	c.saw(m, &c.call.ResponseMessages, &c.call.response, "response", "response_size")
 }
 
@@ -79,6 +87,7 @@ func (c *streamingCall) end(ctx context.Context, err error) {
 	}
 	c.call.end(c.began, err)
 	c.stream.logTo(ctx, c.set, &c.call)
+	c.recording.endGRPC(ctx, c.stream, &c.call)
 	c.call.request.first, c.call.response.first = nil, nil
 	c.host.agent.Release(c.held)
 }

@@ -9,18 +9,22 @@ import (
 
 	"github.com/scrub/scrub/internal/agent"
 	"github.com/scrub/scrub/internal/bind"
+	"github.com/scrub/scrub/internal/redact"
 	"github.com/scrub/scrub/internal/schema"
 )
 
 // Host is one service's connection to Scrub. It is safe for concurrent use. A nil *Host, its streams
 // and its interceptors do nothing, so a program can go on if Start fails.
 type Host struct {
-	agent   *agent.Agent
-	secrets schema.Secrets
-	binder  *bind.Binder
-	logger  *slog.Logger
+	agent    *agent.Agent
+	secrets  schema.Secrets
+	binder   *bind.Binder
+	redactor *redact.Redactor
+	logger   *slog.Logger
 	// grpcServices is Config.GRPCServices.
 	grpcServices []string
+	// methods holds a *describedMethod for each gRPC method whose service has been captured.
+	methods sync.Map
 
 	mu sync.Mutex
 	// streams holds each *Stream[T] by name.
@@ -36,7 +40,7 @@ func Start(cfg Config) (*Host, error) {
 	}
 	secrets := schema.NewSecrets(cfg.SecretNames)
 	return &Host{
-		agent: agent.Start(resolved), secrets: secrets, binder: bind.New(secrets),
+		agent: agent.Start(resolved), secrets: secrets, binder: bind.New(secrets), redactor: redact.New(secrets),
 		logger: resolved.Logger, grpcServices: slices.Clone(cfg.GRPCServices), streams: map[string]any{},
 	}, nil
 }

@@ -80,7 +80,7 @@ func (s *Stream[T]) logFramed(ctx context.Context, set *agent.Set, at agent.Curs
 }
 
 var (
-	builtInStreams = []string{grpcServerStream, grpcClientStream, "http.server", "http.client", "log", "events"}
+	builtInStreams = []string{grpcServerStream, grpcClientStream, httpServerStream, httpClientStream, "log", "events"}
 	streamName     = regexp.MustCompile(`^[\pL_][\pL\d_]*(\.[\pL_][\pL\d_]*)*$`)
 )
 
@@ -91,6 +91,8 @@ type streamSpec[T any] struct {
 	describe func(*bind.Description)
 	// relay is set if the stream carries request ids between services.
 	relay bool
+	// opening is set if the stream's calls can be captured. It names the columns known when one begins.
+	opening []string
 }
 
 // computed is a column that is worked out only when a query reads it.
@@ -131,6 +133,7 @@ func registerLocked[T any](h *Host, name string, spec streamSpec[T]) (s *Stream[
 	if spec.relay {
 		s.tap.RelayRequestIDs()
 	}
+	s.tap.AllowCaptures(spec.opening)
 	binding := func(in *scrubv1.Input) (engine.Input, error) {
 		return input(h, spec, in.GetPath()), bind.Check(described, in)
 	}

@@ -150,6 +150,9 @@ func (q *query) compile(bind Binding) (err error) {
 			q.requestID = &inputs[i]
 		}
 	}
+	if q.plan.GetCapture() {
+		return q.compileCapture(inputs)
+	}
 	q.program, err = engine.NewProgram(q.plan, inputs)
 	return err
 }

@@ -97,6 +97,7 @@ func (q *query) send(parts []*part, end int64, blurred, last bool) {
 		from := q.from + int64(len(batches))
 		if from == end || len(c.Data) > scrubv1.MaxBatchBytes-batchOverhead {
 			sum.dropped += c.Rows
+			q.capture.lostBatch()
 			c = engine.Chunk{}
 		}
 		if from < end {
@@ -110,6 +111,7 @@ func (q *query) send(parts []*part, end int64, blurred, last bool) {
 	for _, b := range batches {
 		cost := cap(b.GetData()) + batchOverhead
 		if cost > reserved && !q.account.reserveSpare(cost-reserved) {
+			q.capture.lostBatch()
 			continue
 		}
 		reserved = max(reserved-cost, 0)

@@ -94,13 +94,15 @@ func (q *query) offerFramed(f *engine.Frame, processor uint) {
 // panicked does not quote the panic, whose value may hold a secret.
 var panicked = engine.Fail("reading an event panicked, perhaps in its Error or MarshalText method")
 
-func (q *query) stage(f *engine.Frame) (verdict engine.Value) {
+func (q *query) stage(f *engine.Frame) engine.Value { return stageSafely(q.program, f) }
+
+func stageSafely(p *engine.Program, f *engine.Frame) (verdict engine.Value) {
 	defer func() {
 		if recover() != nil {
 			verdict = panicked
 		}
 	}()
-	return q.program.Stage(f)
+	return p.Stage(f)
 }
 
 // add puts an event in a buffer, or counts its failure if it has one.

@@ -44,6 +44,7 @@ type query struct {
 	shards             []shard
 	// requestID is set if events are sampled by it.
 	requestID *engine.Input
+	capture   *capture // nil unless the query is one
 
 	// Callers read these for each event.
 	window atomic.Int64 // the start of the window that takes events, readClock or closed
@@ -181,6 +182,7 @@ func (q *query) begin(until int64) {
 	q.window.Store(readClock)
 	q.seenBefore = q.tap.events()
 	q.agent.governor.add(&q.spend)
+	q.capture.setRunning(true)
 	q.tap.add(q)
 	// A span claims only time in which events were being taken.
 	q.from = max(q.from, q.now())
@@ -195,6 +197,7 @@ func (q *query) halt() {
 		q.running = false
 		q.window.Store(closed)
 		q.tap.remove(q)
+		q.capture.setRunning(false)
 		q.tapped.Store(false)
 		q.agent.governor.remove(&q.spend)
 	}

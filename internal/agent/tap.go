@@ -26,6 +26,8 @@ type Tap struct {
 	// relay is set if the stream carries request ids between services.
 	relay bool
 	seen  *raw.Counter
+	// opening is nil unless the stream's calls can be captured.
+	opening []string
 }
 
 // RelayRequestIDs keeps the tap active, even with no query of its own, while any query in the fleet
@@ -45,10 +47,12 @@ type Set struct {
 	plain   int
 	// columns holds the first step of each path that a query reads.
 	columns []string
+	// captures take no events, and are not among queries.
+	captures []*query
 }
 
 // Empty reports whether the set has no queries.
-func (s *Set) Empty() bool { return len(s.queries) == 0 }
+func (s *Set) Empty() bool { return len(s.queries)+len(s.captures) == 0 }
 
 // Reads reports whether a query reads column or anything in it.
 func (s *Set) Reads(column string) bool { return slices.Contains(s.columns, column) }
@@ -113,7 +117,9 @@ func (t *Tap) update(change func()) {
 	}
 	s := &Set{RequestIDs: t.ids, seen: t.counterLocked()}
 	for _, q := range t.queries {
-		if q.program.Framed() {
+		if q.capture != nil {
+			s.captures = append(s.captures, q)
+		} else if q.program.Framed() {
 			s.queries = append(s.queries, q)
 		} else {
 			s.queries, s.plain = slices.Insert(s.queries, s.plain, q), s.plain+1

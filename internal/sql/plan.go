@@ -32,7 +32,7 @@ func newPlanner(c *checker, limits Limits) *planner {
 
 // refuseUnsupported refuses the clauses that the grammar has and plans do not.
 func refuseUnsupported(r *report, q *query) {
-	for _, clause := range []string{"EXPLAIN", "EVERY", "INTO", "START IN"} {
+	for _, clause := range []string{"EXPLAIN", "EVERY", "START IN"} {
 		if at, ok := q.clauses[strings.Fields(clause)[0]]; ok {
 			r.fail(at, clause+" is not supported yet", "")
 		}
@@ -40,6 +40,10 @@ func refuseUnsupported(r *report, q *query) {
 }
 
 func (p *planner) query(q *query) *scrubv1.Plan {
+	if q.into == scrubv1.CaptureKey {
+		return p.capture(q)
+	}
+	p.into(q)
 	outputs := p.selectList(q.items)
 	var sides []*side
 	if q.joins == nil {

@@ -70,8 +70,14 @@ type Answer struct {
 // Finish cancels the query and returns its answer, taking its whole life as one window.
 func (q *Query) Finish() Answer {
 	q.fleet.t.Helper()
+	return q.Answer(q.Cancel())
+}
+
+// Cancel ends the query and returns its batches.
+func (q *Query) Cancel() []*scrubv1.Batch {
+	q.fleet.t.Helper()
 	q.fleet.change(func() { q.cancelled = true })
-	return q.Answer(q.Wait())
+	return q.Wait()
 }
 
 // Answer merges some of the query's batches.

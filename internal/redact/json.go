@@ -1,0 +1,207 @@
+package redact
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/scrub/scrub/internal/bind/raw"
+)
+
+// JSON cuts each secret member out of a JSON document, key and all. One that is null or empty stays.
+func (r *Redactor) JSON(data []byte, omitted *Omissions) (kept []byte, failure Reason) {
+	s := scanner{search: r.begin(*omitted), data: raw.String(data)}
+	s.document()
+	if *omitted, failure = s.end(); failure != Kept || len(s.cuts) == 0 {
+		return data, failure
+	}
+	kept, from := data[:0], 0
+	for _, cut := range s.cuts {
+		kept, from = append(kept, data[from:cut.from]...), cut.to
+	}
+	return append(kept, data[from:]...), Kept
+}
+
+// opensJSON reports whether text begins as a JSON object or array does.
+func opensJSON(text string) bool {
+	s := scanner{data: text}
+	c := s.peek()
+	return c == '{' || c == '['
+}
+
+// scanner checks a JSON document, and finds what to cut from it.
+type scanner struct {
+	*search
+	data string
+	at   int
+	// cuts are in order, and do not overlap.
+	cuts []span
+	// inSecret is set inside a value that is to be cut whole.
+	inSecret bool
+}
+
+type span struct{ from, to int }
+
+func (s *scanner) document() {
+	if s.value() {
+		s.fail(Secret)
+	}
+	if s.peek(); s.at < len(s.data) {
+		s.fail(Unparsed)
+	}
+}
+
+// peek passes over white space, and returns the next byte, or 0 at the end.
+func (s *scanner) peek() byte {
+	for ; s.at < len(s.data); s.at++ {
+		if c := s.data[s.at]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
+			return c
+		}
+	}
+	return 0
+}
+
+// accept passes over the next byte if it is one of set.
+func (s *scanner) accept(set string) bool {
+	ok := s.at < len(s.data) && strings.IndexByte(set, s.data[s.at]) >= 0
+	if ok {
+		s.at++
+	}
+	return ok
+}
+
+func (s *scanner) expect(c byte) bool {
+	if s.peek() != c {
+		s.fail(Unparsed)
+		return false
+	}
+	s.at++
+	return true
+}
+
+// value reads any value, and reports whether it is a string that hides a secret.
+func (s *scanner) value() bool {
+	switch c := s.peek(); c {
+	case '"':
+		text := s.text()
+		return !s.inSecret && s.hides(text)
+	case '{', '[':
+		s.at++
+		if s.descend() {
+			s.members(c + 2) // Each bracket's partner is two further on in ASCII.
+		}
+		s.depth--
+	default:
+		s.scalar()
+	}
+	return false
+}
+
+// members reads the rest of an object or an array. One that is cut takes a comma with it.
+func (s *scanner) members(closer byte) {
+	if s.peek() == closer {
+		s.at++
+		return
+	}
+	for anyKept, previous := false, 0; s.failure == Kept; {
+		from := s.at
+		cut := s.member(closer == '}')
+		to, last := s.at, s.peek() == closer
+		if last {
+			s.at++
+		} else {
+			s.expect(',')
+		}
+		switch {
+		case !cut:
+			anyKept = true
+		case anyKept:
+			s.cuts = append(s.cuts, span{previous, to})
+		case last:
+			s.cuts = append(s.cuts, span{from, to})
+		default:
+			s.cuts = append(s.cuts, span{from, s.at})
+		}
+		if previous = to; last {
+			return
+		}
+	}
+}
+
+// member reads a key and its value, or an element, and reports whether it is to be cut.
+func (s *scanner) member(keyed bool) (cut bool) {
+	at := step{element: !keyed}
+	if keyed {
+		at.name = s.text()
+		s.expect(':')
+		s.peek()
+		rest := s.data[s.at:]
+		cut = !s.inSecret && s.secretName(at.name) && !strings.HasPrefix(rest, "null") && !strings.HasPrefix(rest, `""`)
+	}
+	outer := s.inSecret
+	s.inSecret = outer || cut
+	s.push(at)
+	if cut = s.value() || cut; cut {
+		s.omit(Secret)
+	}
+	s.pop()
+	s.inSecret = outer
+	return cut
+}
+
+// text reads a string, and returns it unescaped.
+func (s *scanner) text() string {
+	if !s.expect('"') {
+		return ""
+	}
+	data, escaped := s.data, false
+	for i := s.at; i < len(data) && data[i] >= ' '; i++ {
+		switch data[i] {
+		case '\\':
+			i, escaped = i+1, true
+		case '"':
+			quoted := data[s.at-1 : i+1]
+			if s.at = i + 1; escaped {
+				return s.unescape(quoted)
+			}
+			return quoted[1 : len(quoted)-1]
+		}
+	}
+	s.fail(Unparsed)
+	return ""
+}
+
+func (s *scanner) unescape(quoted string) (text string) {
+	if json.Unmarshal([]byte(quoted), &text) != nil {
+		s.fail(Unparsed)
+	}
+	return text
+}
+
+func (s *scanner) scalar() {
+	for _, word := range [...]string{"true", "false", "null"} {
+		if strings.HasPrefix(s.data[s.at:], word) {
+			s.at += len(word)
+			return
+		}
+	}
+	if s.accept("-"); !s.accept("0") {
+		s.digits()
+	}
+	if s.accept(".") {
+		s.digits()
+	}
+	if s.accept("eE") {
+		s.accept("+-")
+		s.digits()
+	}
+}
+
+func (s *scanner) digits() {
+	from := s.at
+	for s.at < len(s.data) && s.data[s.at]-'0' <= 9 {
+		s.at++
+	}
+	if s.at == from {
+		s.fail(Unparsed)
+	}
+}
