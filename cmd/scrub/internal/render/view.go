@@ -226,7 +226,7 @@ func (v *View) summary() string {
 			parts = append(parts, fmt.Sprintf("%s within %s%%", column.GetName(), rounded(100*e, approximateDigits)))
 		}
 	}
-	line := strings.Join(parts, separator)
+	line := strings.Join(parts, separator) + unmatched(c.GetEvents())
 	if v.archiveStatus != nil {
 		if c.GetEvents().GetSeen() == 0 {
 			line += "\nthe archive has no events in this range; the newest reach it within about a minute"

@@ -33,7 +33,7 @@ func StartCandidate(r Regressions) (*Candidate, error) {
 		return nil, err
 	}
 	self := []string{n.addr()}
-	checkout, err := newCheckout(n, self, self, r)
+	checkout, err := newCheckout(n, stable, self, self, r)
 	if err != nil {
 		return nil, errors.Join(err, n.close())
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"math"
+	"strings"
 
 	shopv1 "github.com/scrub/scrub/cmd/scrub/internal/shop/proto/shop/v1"
 	"github.com/scrub/scrub/hostsdk"
@@ -23,16 +24,24 @@ type Order struct {
 	Holder  string   `scrub:"redact" doc:"The name on the card"`
 }
 
+// A Cart is an event of the stream "order_begun".
+type Cart struct {
+	UserID string   `doc:"Who is ordering"`
+	SKUs   []string `json:"skus" doc:"What they asked for"`
+}
+
 type checkout struct {
 	shopv1.UnimplementedCheckoutServer
 	log         *slog.Logger
+	build       string
+	carts       *hostsdk.Stream[Cart]
 	orders      *hostsdk.Stream[Order]
 	catalog     shopv1.CatalogClient
 	payments    shopv1.PaymentsClient
 	regressions Regressions
 }
 
-func newCheckout(n *node, catalogAddrs, paymentsAddrs []string, r Regressions) (*checkout, error) {
+func newCheckout(n *node, build string, catalogAddrs, paymentsAddrs []string, r Regressions) (*checkout, error) {
 	catalog, err := n.dial(Catalog, catalogAddrs)
 	if err != nil {
 		return nil, err
@@ -43,6 +52,8 @@ func newCheckout(n *node, catalogAddrs, paymentsAddrs []string, r Regressions) (
 	}
 	return &checkout{
 		log:         n.log,
+		build:       build,
+		carts:       hostsdk.NewStream[Cart](n.host, "order_begun"),
 		orders:      hostsdk.NewStream[Order](n.host, "purchase"),
 		catalog:     shopv1.NewCatalogClient(catalog),
 		payments:    shopv1.NewPaymentsClient(payments),
@@ -90,12 +101,23 @@ func (c *checkout) GetQuote(ctx context.Context, req *shopv1.GetQuoteRequest) (*
 }
 
 func (c *checkout) PlaceOrder(ctx context.Context, req *shopv1.PlaceOrderRequest) (*shopv1.PlaceOrderResponse, error) {
+	if c.carts.Enabled() {
+		cart := Cart{UserID: req.GetUser().GetId()}
+		for _, item := range req.GetItems() {
+			cart.SKUs = append(cart.SKUs, item.GetSku())
+		}
+		c.carts.Log(ctx, &cart)
+	}
 	q, err := c.price(ctx, req.GetUser(), req.GetItems())
 	if err != nil {
 		return nil, err
 	}
 	id := "order-" + rand.Text()[:10]
-	_, err = c.payments.Charge(ctx, &shopv1.ChargeRequest{OrderId: id, Currency: q.currency, Amount: q.total(), Card: req.GetCard()})
+	sent := id
+	if c.build == canary { // A planted fault: payments knows the order by another id.
+		sent = strings.ToLower(id)
+	}
+	_, err = c.payments.Charge(ctx, &shopv1.ChargeRequest{OrderId: sent, Currency: q.currency, Amount: q.total(), Card: req.GetCard()})
 	c.orders.Log(ctx, &Order{
 		OrderID: id,
 		UserID:  req.GetUser().GetId(),

@@ -18,8 +18,12 @@ import (
 // Bot is the shopper who searches far more than a person could, and never buys.
 const Bot = "user-417"
 
+// discontinued is a product that the catalog no longer has.
+const discontinued = "discontinued"
+
 const (
 	people       = 400
+	regular      = 2 // orders far more often than the others, from Japan
 	mostAtOnce   = 32
 	visitTimeout = 10 * time.Second
 )
@@ -78,6 +82,9 @@ func (f storefront) visit(ctx context.Context, r *rand.Rand) {
 		return
 	}
 	person := r.IntN(people)
+	if dice >= 96 {
+		person = regular
+	}
 	user := &shopv1.User{Id: fmt.Sprint("user-", person), Country: countries[person%len(countries)].code}
 	ctx = metadata.AppendToOutgoingContext(ctx, userHeader, user.GetId())
 	if dice < 55 {
@@ -96,7 +103,7 @@ func (f storefront) browse(ctx context.Context, r *rand.Rand) {
 	_, _ = f.catalog.Search(ctx, &shopv1.SearchRequest{Text: pick(r, []string{"tea", "coffee", "mug", "pot", "kettle"})})
 	sku := pick(r, products).sku
 	if r.IntN(50) == 0 {
-		sku = "discontinued"
+		sku = discontinued
 	}
 	if _, err := f.catalog.GetProduct(ctx, &shopv1.GetProductRequest{Sku: sku}); err != nil || r.IntN(3) > 0 {
 		return
@@ -119,6 +126,9 @@ func (f storefront) buy(ctx context.Context, r *rand.Rand, user *shopv1.User) {
 	card := &shopv1.Card{CardNumber: "4242424242424242", Holder: "Holder of " + user.GetId(), Brand: "visa"}
 	if r.IntN(40) == 0 {
 		card.CardNumber = "400000000000" + declinedEnding
+	}
+	if r.IntN(40) == 0 {
+		items = append(items, &shopv1.Item{Sku: discontinued, Quantity: 1})
 	}
 	_, _ = f.checkout.PlaceOrder(ctx, &shopv1.PlaceOrderRequest{User: user, Items: items, Card: card})
 }

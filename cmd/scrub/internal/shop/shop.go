@@ -5,9 +5,10 @@
 //	    |            '------> payments
 //	    '--> catalog, payments
 //
-// Two things are there to be found. The canary build of payments fails every
-// charge in yen, and one shopper is a bot. [StartCandidate] runs another build,
-// with regressions for a replay to find.
+// Some things are there to be found. The canary build of payments fails every
+// charge in yen, that of checkout garbles order ids, a few orders never finish,
+// and one shopper is a bot. [StartCandidate] runs another build, with
+// regressions for a replay to find.
 package shop
 
 import (
@@ -99,7 +100,7 @@ func (s *Shop) add(cfg hostsdk.Config) error {
 	case Payments:
 		shopv1.RegisterPaymentsServer(n.server, newPayments(n, cfg.Labels["build"], Regressions{}))
 	case Checkout:
-		checkout, err := newCheckout(n, s.addrs[Catalog], s.addrs[Payments], Regressions{})
+		checkout, err := newCheckout(n, cfg.Labels["build"], s.addrs[Catalog], s.addrs[Payments], Regressions{})
 		if err != nil {
 			return err
 		}
