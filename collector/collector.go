@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/scrub/scrub/collector/tail"
 	"github.com/scrub/scrub/collector/window"
 	"github.com/scrub/scrub/internal/engine"
 	"github.com/scrub/scrub/internal/registry"
@@ -132,6 +133,9 @@ func (s *Server) Register(server *grpc.Server) {
 func (s *Server) Run(ctx context.Context) error {
 	var tasks sync.WaitGroup
 	tasks.Go(func() { s.mirror.Run(ctx) })
+	tails := tail.New(s.store, s.presence.ID())
+	s.sink.Observe(tails.Observe)
+	tasks.Go(func() { tails.Run(ctx) })
 	tasks.Go(func() { s.presence.Run(ctx) })
 	tasks.Go(func() {
 		if err := s.sink.run(ctx); err != nil {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -56,6 +57,7 @@ type Server struct {
 	presence *registry.Presence
 	catalog  catalog
 	sessions sessions
+	tails    atomic.Int64
 	stopping chan struct{}
 }
 
@@ -90,6 +92,11 @@ func New(cfg Config) (*Server, error) {
 // Register adds ControlService and LeaseService to a gRPC server.
 func (s *Server) Register(server *grpc.Server) {
 	scrubv1.RegisterControlServiceServer(server, control{Server: s})
+	s.RegisterLeases(server)
+}
+
+// RegisterLeases adds LeaseService alone, in place of Register.
+func (s *Server) RegisterLeases(server *grpc.Server) {
 	scrubv1.RegisterLeaseServiceServer(server, leases{Server: s})
 }
 

@@ -6,12 +6,16 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/scrub/scrub/internal/schema"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
 func (c control) ListHosts(_ context.Context, request *scrubv1.ListHostsRequest) (*scrubv1.ListHostsResponse, error) {
 	var hosts []*scrubv1.AttachedHost
 	for _, host := range c.mirror.Hosts() {
+		if schema.IsCollector(host) {
+			continue
+		}
 		if request.GetService() == "" || request.GetService() == host.GetInfo().GetService() {
 			hosts = append(hosts, &scrubv1.AttachedHost{
 				Info: host.GetInfo(), Streams: slices.Sorted(maps.Keys(host.GetStreams())), Attached: timestamp(host.GetAttached()),

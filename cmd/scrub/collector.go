@@ -10,6 +10,7 @@ import (
 
 	"github.com/scrub/scrub/collector"
 	"github.com/scrub/scrub/internal/serve"
+	"github.com/scrub/scrub/internal/stack"
 )
 
 func newCollectorCommand(a *app) *cobra.Command {
@@ -25,6 +26,8 @@ a folder of its own that outlives it, and all of them the same --archive.`,
 	cmd.Flags().Bool("share-port", false, "listen on the same addresses as other collectors that have this flag, each with its own --data-dir (Linux only)")
 	var storage storageFlags
 	storage.add(cmd)
+	var events eventFlags
+	events.add(cmd)
 	return a.asServer(cmd, "127.0.0.1:7401", "127.0.0.1:7481", func(_ context.Context, s site) ([]serve.Part, error) {
 		addr := cmp.Or(*advertise, s.server.Addr())
 		if err := checkAdvertised(addr); err != nil {
@@ -33,11 +36,10 @@ a folder of its own that outlives it, and all of them the same --archive.`,
 		if err := storage.settle(); err != nil {
 			return nil, err
 		}
-		c, err := collector.New(collector.Config{
+		return stack.NewCollector(s.server, collector.Config{
 			Etcd: s.etcd, Redis: s.redis, Advertise: addr, DataDir: storage.dataDir, Archive: storage.archive,
 			Version: version(), Logger: s.logger,
-		})
-		return []serve.Part{c}, err
+		}, events.amqp)
 	})
 }
 

@@ -20,6 +20,7 @@ type devFlags struct {
 	listenFlags
 	backendFlags
 	storageFlags
+	eventFlags
 	demo bool
 }
 
@@ -39,6 +40,7 @@ Without --redis, results live in memory and end with the process.`,
 	f.listenFlags.add(cmd, dial.DefaultAddr, defaultHTTP)
 	f.backendFlags.add(cmd, nil, "")
 	f.storageFlags.add(cmd)
+	f.eventFlags.add(cmd)
 	cmd.Flags().BoolVar(&f.demo, "demo", false, "also run the sample shop, with eight hours of traffic")
 	return cmd
 }
@@ -56,8 +58,8 @@ func (a *app) runDev(ctx context.Context, f devFlags) (err error) {
 	}
 	logger := front.Logger
 	servers, err := stack.Start(ctx, stack.Config{
-		Listen: front.Listen, HTTP: front.HTTP, Fluent: front.Fluent, Security: front.Security, Insecure: front.Insecure,
-		DataDir: f.dataDir, Archive: f.archive, Etcd: f.etcd, Redis: f.redis,
+		Listen: front.Listen, HTTP: front.HTTP, Fluent: f.fluent, Security: front.Security, Insecure: front.Insecure,
+		DataDir: f.dataDir, Archive: f.archive, AMQP: f.amqp, Etcd: f.etcd, Redis: f.redis,
 		Version: version(), Logger: logger,
 	})
 	if err != nil {
@@ -85,6 +87,9 @@ func (a *app) welcome(f devFlags, servers *stack.Stack, store *demo.Shop) {
 	text := fmt.Sprintf("Scrub is ready.\n  gRPC      %s\n", servers.Addr())
 	if servers.HTTPAddr() != "" {
 		text += fmt.Sprintf("  HTTP      %s\n", servers.HTTPURL())
+	}
+	if servers.FluentAddr() != "" {
+		text += fmt.Sprintf("  Fluent    %s\n", servers.FluentAddr())
 	}
 	text += fmt.Sprintf("  data      %s\n  archive   %s\n", f.dataDir, servers.Archive())
 	if f.redis == "" {

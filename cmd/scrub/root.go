@@ -55,6 +55,8 @@ Exit status: 0 fine, 1 a check failed, 2 an error, 3 finished but incomplete.`,
 		newReplayCommand(a),
 
 		// Events.
+		newPublishCommand(a),
+		newTailCommand(a),
 		newCatCommand(a),
 
 		// Servers.

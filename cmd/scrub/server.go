@@ -64,7 +64,8 @@ func (a *app) asServer(cmd *cobra.Command, listen, http string, build func(conte
 		if err != nil {
 			return err
 		}
-		cfg.SharePort, _ = cmd.Flags().GetBool("share-port") // Only collectors have the flag.
+		cfg.SharePort, _ = cmd.Flags().GetBool("share-port") // Only collectors have these flags.
+		cfg.Fluent, _ = cmd.Flags().GetString("fluent")
 		ctx, s := cmd.Context(), site{logger: cfg.Logger}
 		if s.server, err = serve.Listen(cfg); err != nil {
 			return err

@@ -37,7 +37,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	n, err := s.receive(w, r)
 	status, body := http.StatusOK, response{Accepted: n}
 	if err != nil {
-		status, body = statusOf(err), response{Error: strings.ReplaceAll(err.Error(), "\n", ": ")}
+		status, body = statusOf(err), response{Error: oneLine(err)}
 		if at, ok := errors.AsType[*lineError](err); ok {
 			body.Line = at.line
 		}

@@ -1,4 +1,4 @@
-// Package ingest takes events from programs that have no SDK, over HTTP and the
+// Package ingest takes events from their senders, over gRPC, HTTP and the
 // Fluent Forward protocol. It checks them, fills in their envelopes, and
 // acknowledges them once a [Sink] has them.
 //

@@ -138,9 +138,10 @@ func (q *query) compile(bind Binding) (err error) {
 		if len(in.GetPath()) == 0 {
 			return errors.New("the plan has an input with no name")
 		}
-		if v, ok := engine.HostColumn(in.GetPath(), q.agent.cfg.Host); ok {
+		own := q.plan.GetStream() != schema.EventsStream // A collector's events are their senders'.
+		if v, ok := engine.HostColumn(in.GetPath(), q.agent.cfg.Host); ok && own {
 			inputs[i] = engine.Constant(v)
-		} else if in.GetPath()[0] == schema.TimeColumn {
+		} else if in.GetPath()[0] == schema.TimeColumn && own {
 			q.readsTime = true
 			inputs[i] = engine.Loaded(func(f *engine.Frame) engine.Value { return engine.UnixNano(f.Now) })
 		} else if inputs[i], err = bind(in); err != nil {

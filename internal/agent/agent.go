@@ -52,6 +52,7 @@ type Agent struct {
 	held     account // for calls in flight
 	governor governor
 	outbox   outbox
+	events   publishing
 
 	// streamsChanged wakes the lease loop.
 	streamsChanged signal
@@ -152,7 +153,7 @@ type Status struct {
 func (a *Agent) Status() Status {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	s := Status{Connected: a.control.up, Err: errors.Join(a.control.err, a.collector.err), Bytes: int(a.memory.used.Load())}
+	s := Status{Connected: a.control.up, Err: errors.Join(a.control.err, a.collector.err, a.events.link.err), Bytes: int(a.memory.used.Load())}
 	for _, q := range a.queries {
 		if q.tapped.Load() {
 			s.Queries++
@@ -178,14 +179,14 @@ func (a *Agent) Close() error { return a.close() }
 func (a *Agent) shutDown() error {
 	a.mu.Lock()
 	a.closed = true
-	attached := a.control.up
 	a.applyLocked(&scrubv1.LeaseSet{}, clock{}, 0)
 	a.mu.Unlock()
 
 	timeout := time.AfterFunc(closeTimeout, a.cancel)
 	a.flushers.Wait()
-	flushed := timeout.Stop()
-	if close(a.leaving); attached {
+	flushed := a.ctx.Err() == nil
+	unsent := a.finishPublishing()
+	if close(a.leaving); timeout.Stop() && a.Status().Connected {
 		timeout.Reset(goodbyeTimeout)
 		<-a.left
 		timeout.Stop()
@@ -194,9 +195,9 @@ func (a *Agent) shutDown() error {
 	a.loops.Wait()
 	a.setLink(&a.control, errors.New("the host is closed"))
 	if !flushed {
-		return fmt.Errorf("no collector took the last results within %v, so their queries will be marked incomplete", closeTimeout)
+		return errors.Join(unsent, fmt.Errorf("no collector took the last results within %v, so their queries will be marked incomplete", closeTimeout))
 	}
-	return nil
+	return unsent
 }
 
 // signal wakes one goroutine. Signals sent while it is busy count as one.

@@ -10,9 +10,13 @@ type memory struct {
 	used          atomic.Int64
 	// accounts is how many queries share the pool, equally.
 	accounts atomic.Int64
+	// events is the queue of published events. The queries share what it leaves.
+	events account
 }
 
-func (m *memory) init(limit int) { m.pool, m.ceiling = int64(limit)/8*5, int64(limit)/8*6 }
+func (m *memory) init(limit int) {
+	m.pool, m.ceiling, m.events.memory = int64(limit)/8*5, int64(limit)/8*6, m
+}
 
 // Hold takes memory for a call in flight, if there is room. Such calls may have half of the pool.
 func (a *Agent) Hold(bytes int) bool {
@@ -28,7 +32,9 @@ type account struct {
 	used   atomic.Int64
 }
 
-func (a *account) share() int64 { return a.memory.pool / max(a.memory.accounts.Load(), 1) }
+func (a *account) share() int64 {
+	return (a.memory.pool - a.memory.events.used.Load()) / max(a.memory.accounts.Load(), 1)
+}
 
 // reserve takes n bytes if they fit both the query's share and the pool.
 func (a *account) reserve(n int) bool {

@@ -27,7 +27,7 @@ var policy = map[string]Role{
 	"/scrub.v1.ControlService/DiagnoseQuery":  Query,
 	"/scrub.v1.ControlService/RunTrace":       Capture,
 	"/scrub.v1.ControlService/ListHosts":      Query,
-	"/scrub.v1.ControlService/ListCollectors": Query,
+	"/scrub.v1.ControlService/ListCollectors": Known, // A sender finds them by this.
 	"/scrub.v1.ControlService/ListStreams":    Query,
 	"/scrub.v1.ControlService/TailEvents":     Query,
 

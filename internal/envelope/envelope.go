@@ -224,3 +224,13 @@ func timeField(value []byte) (t time.Time, err error) {
 	}
 	return t, fmt.Errorf(`"time" must be like 2026-11-26T10:30:00Z, or seconds since 1970, not %.40q`, bytes.Trim(value, `"`))
 }
+
+// ValueLen checks the JSON value that doc starts with, and returns its length. If doc ends too soon, the
+// error is a [SyntaxError] at len(doc).
+func ValueLen(doc []byte) (int, error) {
+	n := scanner(doc).value(0, 1)
+	if n < 0 {
+		return 0, syntaxError(doc, ^n)
+	}
+	return n, nil
+}

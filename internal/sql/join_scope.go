@@ -28,7 +28,7 @@ func narrowJoin(r *report, q *query, fleet []schema.Host) *scope {
 		if r.failed() {
 			return nil
 		}
-		if s.stream == eventsStream {
+		if s.stream == schema.EventsStream {
 			r.fail(from.stream.span, "published events have no request id, so they cannot be joined", "log them to a stream instead")
 		}
 		if slices.ContainsFunc(sides, func(other *scope) bool { return strings.EqualFold(other.qualifier, s.qualifier) }) {

@@ -15,8 +15,6 @@ import (
 const (
 	// methodColumn chooses among a schema's variants.
 	methodColumn = "method"
-	// eventsStream is evaluated by collectors for others, so its _service and _host are each sender's.
-	eventsStream = "events"
 )
 
 // narrow finds the columns of the hosts and methods that a query can read.
@@ -88,7 +86,7 @@ func findStream(r *report, stream name, fleet []schema.Host) string {
 		return names[i]
 	}
 	hint := suggest(stream.text, "streams", names)
-	if len(fleet) == 0 {
+	if !slices.ContainsFunc(fleet, func(h schema.Host) bool { return h.Streams[schema.EventsStream] == nil }) { // Collectors do not count.
 		hint = "no host is attached; start a service that uses the SDK, or try scrub dev --demo"
 	}
 	r.fail(stream.span, "no host has a stream named "+shorten(stream.text), hint)
@@ -227,7 +225,7 @@ func (ch *chooser) choose(stream string, fleet []schema.Host) (builds []*build, 
 		if s == nil || s.GetError() != "" {
 			continue
 		}
-		if running = append(running, info); stream == eventsStream {
+		if running = append(running, info); stream == schema.EventsStream {
 			info = nil
 		}
 		key := class{s, ch.likeness(info)}

@@ -31,6 +31,8 @@ type Config struct {
 	DataDir string
 	// Archive is a folder or an s3:// location. Empty means the folder archive in DataDir.
 	Archive string
+	// AMQP is the URL of a broker to publish events to, or empty.
+	AMQP string
 	// Etcd and Redis name real servers to use in place of the embedded ones.
 	Etcd    []string
 	Redis   string
@@ -66,10 +68,17 @@ func Start(ctx context.Context, cfg Config) (*Stack, error) {
 		server.Close()
 		return nil, err
 	}
-	var collect *collector.Server
+	var (
+		collect *collector.Server
+		path    *eventPath
+	)
 	control, err := backends.ControlPlane(cfg)
 	if err == nil {
+		cfg.Collector = withOutlet(cfg.Collector, cfg.AMQP)
 		collect, err = backends.Collector(cfg, server.Addr())
+	}
+	if err == nil {
+		path, err = newEventPath(server, collect, collector.Config{Advertise: server.Addr(), Version: cfg.Version, Logger: cfg.Logger}, cfg.AMQP)
 	}
 	if err != nil {
 		server.Close()
@@ -79,7 +88,7 @@ func Start(ctx context.Context, cfg Config) (*Stack, error) {
 	if cfg.Mount != nil {
 		cfg.Mount(server)
 	}
-	s, err := launch(ctx, server, backends.Close, append([]serve.Part{control, collect}, cfg.Parts...))
+	s, err := launch(ctx, server, backends.Close, append([]serve.Part{lateControlPlane{control, path}, lateCollector{collect, path}, path}, cfg.Parts...))
 	if err == nil {
 		s.archive = collect.Sink().Archive()
 	}
@@ -157,6 +166,14 @@ func (s *Stack) HTTPAddr() string { return s.server.HTTPAddr() }
 
 // HTTPURL is the root of HTTP, with its scheme, or empty if there is none.
 func (s *Stack) HTTPURL() string { return s.server.HTTPURL() }
+
+// FluentAddr is where Fluent loggers send events, or empty if there is no such listener.
+func (s *Stack) FluentAddr() string {
+	if listener := s.server.Fluent(); listener != nil {
+		return listener.Addr().String()
+	}
+	return ""
+}
 
 // Archive is where the collector of a stack made by Start archives events.
 func (s *Stack) Archive() string { return s.archive }
