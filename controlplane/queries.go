@@ -96,7 +96,7 @@ func (s *Server) admit(text string, args sql.Arguments) (*scrubv1.Plan, error) {
 	if running >= s.cfg.MaxQueries {
 		return nil, status.Errorf(codes.FailedPrecondition, "%d queries are running, which is the limit: cancel one, or wait", running)
 	}
-	return plan, nil
+	return plan, refuseLoop(plan, work.Queries)
 }
 
 func (s *Server) compile(text string, args sql.Arguments) (*scrubv1.Plan, error) {
