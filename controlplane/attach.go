@@ -187,7 +187,7 @@ func (s *session) renew(queries []*scrubv1.QueryRecord, collectors []string) err
 	s.answered, s.collectors = true, collectors
 	return s.stream.Send(&scrubv1.AttachResponse{Leases: &scrubv1.LeaseSet{
 		Ping: s.ping, PingReceived: s.pingAt.UnixNano(), Ttl: durationpb.New(s.cfg.LeaseTTL),
-		Leases: set.Leases, Collectors: collectors, RequestIds: set.RequestIDs,
+		Leases: set.Leases, Collectors: collectors, RequestIds: set.RequestIDs, Stagger: s.sessions.stagger(),
 	}})
 }
 

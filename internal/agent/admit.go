@@ -8,8 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/reflect/protopath"
-	"google.golang.org/protobuf/reflect/protorange"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/scrub/scrub/internal/bind/raw"
 	"github.com/scrub/scrub/internal/engine"
@@ -37,7 +36,7 @@ func (a *Agent) applyLocked(set *scrubv1.LeaseSet, c clock, expiry int64) (verdi
 	for id, q := range a.queries {
 		if !leased[id] {
 			t := *q.terms.Load()
-			t.revoked = true
+			t.revoked, t.overtaken = true, a.now()+c.offset >= t.deadline
 			q.setTerms(t)
 			delete(a.queries, id)
 		}
@@ -103,7 +102,7 @@ func (a *Agent) admitLocked(lease *scrubv1.Lease) (*query, error) {
 		return nil, fmt.Errorf("it has no stream %q", plan.GetStream())
 	case s.schema.GetError() != "":
 		return nil, errors.New(s.schema.GetError())
-	case hasUnknownFields(plan):
+	case hasUnknownFields(plan.ProtoReflect()):
 		return nil, errors.New("its SDK is too old for this query")
 	case plan.GetWindow() != nil && plan.GetWindow().AsDuration() < minWindow:
 		return nil, fmt.Errorf("a window must be at least %v", minWindow)
@@ -159,11 +158,25 @@ func (q *query) compile(bind Binding) (err error) {
 }
 
 // hasUnknownFields reports whether a newer control plane has put in the plan something that this build would ignore.
-func hasUnknownFields(plan *scrubv1.Plan) bool {
-	return protorange.Range(plan.ProtoReflect(), func(v protopath.Values) error {
-		if v.Index(-1).Step.Kind() == protopath.UnknownAccessStep {
-			return errors.ErrUnsupported
+func hasUnknownFields(m protoreflect.Message) bool {
+	found := len(m.GetUnknown()) > 0
+	visit := func(v protoreflect.Value) bool {
+		found = found || hasUnknownFields(v.Message())
+		return !found
+	}
+	m.Range(func(field protoreflect.FieldDescriptor, v protoreflect.Value) bool {
+		switch {
+		case field.Message() == nil, field.IsMap() && field.MapValue().Message() == nil:
+		case field.IsMap():
+			v.Map().Range(func(_ protoreflect.MapKey, item protoreflect.Value) bool { return visit(item) })
+		case field.IsList():
+			for i := range v.List().Len() {
+				visit(v.List().Get(i))
+			}
+		default:
+			visit(v)
 		}
-		return nil
-	}) != nil
+		return !found
+	})
+	return found
 }

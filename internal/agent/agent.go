@@ -57,6 +57,7 @@ type Agent struct {
 	// streamsChanged wakes the lease loop.
 	streamsChanged signal
 	collectors     atomic.Pointer[[]string]
+	stagger        stagger
 	// leaving is closed when the host has nothing more to send, and may say goodbye.
 	leaving  chan struct{}
 	left     chan struct{}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -47,7 +48,7 @@ func (a *Agent) holdLeases() {
 			a.setLink(&a.control, fmt.Errorf("reaching the control plane at %s: %w", a.cfg.Dial.Addr, explain(err)))
 		}
 		select {
-		case <-time.After(backoff.Next()):
+		case <-time.After(backoff.Next() + a.stagger.draw()):
 		case <-a.leaving:
 			return
 		}
@@ -78,6 +79,8 @@ type attachment struct {
 	announced map[string]*scrubv1.StreamSchema
 	// plans have come on this stream, and have no verdict yet.
 	plans map[string]*scrubv1.Plan
+	// unsent are the acceptances that wait for the next message.
+	unsent []*scrubv1.Verdict
 }
 
 // run holds the stream until it fails or the host has left. It dials anew, so that a name that stands
@@ -105,6 +108,7 @@ func (s *attachment) run() error {
 	for request := (&scrubv1.AttachRequest{Host: a.cfg.Host, Streams: s.streamSet(), Ping: s.ping()}); ; {
 		// After io.EOF, the reason comes from the receiver.
 		if request != nil {
+			request.Verdicts, s.unsent = append(s.unsent, request.Verdicts...), nil
 			if err := s.stream.Send(request); err != nil && !errors.Is(err, io.EOF) {
 				return cmp.Or(context.Cause(ctx), err)
 			}
@@ -156,6 +160,10 @@ func (s *attachment) handle(response *scrubv1.AttachResponse) *scrubv1.AttachReq
 	if set := response.GetLeases(); set != nil {
 		s.renew(set, request)
 	}
+	rejects := func(v *scrubv1.Verdict) bool { return v.GetRejection() != "" }
+	if s.agent.stagger.get() > 0 && !slices.ContainsFunc(request.GetVerdicts(), rejects) {
+		s.unsent, request.Verdicts = append(s.unsent, request.Verdicts...), nil
+	}
 	if len(request.GetSchemas())+len(request.GetVerdicts()) == 0 && request.GetPing() == 0 {
 		return nil
 	}
@@ -179,6 +187,7 @@ func (s *attachment) renew(set *scrubv1.LeaseSet, request *scrubv1.AttachRequest
 	}
 	ttl := min(set.GetTtl().AsDuration(), maxTTL)
 	s.interval = max(ttl/pingsPerTTL, 10*time.Millisecond)
+	a.stagger.set(set.GetStagger().AsDuration())
 	a.setCollectors(set.GetCollectors())
 
 	// A plan crosses the stream once, so it is kept until the clock is settled enough to start it.

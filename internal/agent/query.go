@@ -71,6 +71,9 @@ type terms struct {
 	expiry int64
 	// revoked is set for good when the query is no longer in the set.
 	revoked bool
+	// overtaken is set if that is because the deadline has passed on a control plane whose clock may be
+	// ahead of the query's. The host then still owes whatever time is left.
+	overtaken bool
 }
 
 // history is what outlives a query's revocation, in case it is leased again.
@@ -157,7 +160,7 @@ func (q *query) step(t terms) (next int64, done bool) {
 		}
 	}
 	if q.running {
-		if next = q.advance(until, t.revoked); q.running {
+		if next = q.advance(until, t); q.running {
 			return next, false
 		}
 	} else if t.revoked && q.from == 0 && q.now() < until {
@@ -187,7 +190,11 @@ func (q *query) begin(until int64) {
 	// A span claims only time in which events were being taken.
 	q.from = max(q.from, q.now())
 	q.running, q.edge = true, q.from
-	q.flush(q.from+1, false) // The collector learns at once that this host reports.
+	if wait := q.agent.stagger.get(); wait == 0 {
+		q.flush(q.from+1, false) // The collector learns at once that this host reports.
+	} else {
+		q.edge, q.flushedAt = q.edgeAfter(q.from, until), q.from+int64(wait+q.agent.stagger.draw())-flushEvery
+	}
 	q.tapped.Store(true)
 }
 
@@ -204,11 +211,11 @@ func (q *query) halt() {
 }
 
 // advance moves a running query up to the present.
-func (q *query) advance(until int64, revoked bool) (next int64) {
+func (q *query) advance(until int64, t terms) (next int64) {
 	wasExact, before := q.window.Load() == readClock, q.until.Swap(until)
 	now := q.now()
 	edge := q.edgeAfter(now, until)
-	if revoked || now >= until || q.reachedLimit() {
+	if t.revoked || now >= until || q.reachedLimit() {
 		q.halt()
 	} else if edge-now <= edgeLead {
 		q.window.Store(readClock)
@@ -227,7 +234,7 @@ func (q *query) advance(until int64, revoked bool) (next int64) {
 	q.edge = edge
 
 	if !q.running {
-		q.flush(max(min(now, until), q.from+1), now < until)
+		q.flush(max(min(now, until), q.from+1), now < until && !t.overtaken)
 		return 0
 	}
 	due := q.flushedAt + flushEvery

@@ -2,7 +2,10 @@ package agent
 
 import (
 	"cmp"
+	"math/rand/v2"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/zeebo/xxh3"
 )
@@ -54,3 +57,15 @@ func count(addrs []string, addr string) (n int) {
 	}
 	return n
 }
+
+// maxStagger keeps a first batch well within the grace of a window, whatever the host is told.
+const maxStagger = 750 * time.Millisecond
+
+// stagger is the time over which the hosts of a large fleet spread what all would otherwise do at once.
+type stagger struct{ nanos atomic.Int64 }
+
+func (s *stagger) set(d time.Duration) { s.nanos.Store(int64(min(max(d, 0), maxStagger))) }
+func (s *stagger) get() time.Duration  { return time.Duration(s.nanos.Load()) }
+
+// draw returns a random part of it.
+func (s *stagger) draw() time.Duration { return rand.N(s.get() + 1) }

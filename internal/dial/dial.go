@@ -30,6 +30,9 @@ const (
 	KeepaliveTimeout = 10 * time.Second
 	// MaxMessageBytes is the largest message that either end accepts.
 	MaxMessageBytes = 64 << 20
+	// WindowBytes is how far either end may send ahead of the other's reading. It is fixed because gRPC
+	// would tune it with a ping after nearly every message, which doubles the cost of a small one.
+	WindowBytes = 2 << 20
 )
 
 // Config says which server to reach, and how.
@@ -64,6 +67,8 @@ func New(cfg Config, extra ...grpc.DialOption) (*grpc.ClientConn, error) {
 		grpc.WithTransportCredentials(transport),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: KeepaliveTime, Timeout: KeepaliveTimeout}),
 		Reconnect(),
+		grpc.WithStaticStreamWindowSize(WindowBytes),
+		grpc.WithStaticConnWindowSize(WindowBytes),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessageBytes)),
 		// Scrub publishes no service config, and looking for one in DNS can delay a connection by seconds.
 		grpc.WithDisableServiceConfig(),

@@ -98,6 +98,8 @@ func Listen(cfg Config) (*Server, error) {
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: dial.KeepaliveTime, Timeout: dial.KeepaliveTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: dial.KeepaliveTime / 2, PermitWithoutStream: true}),
 		grpc.MaxRecvMsgSize(dial.MaxMessageBytes),
+		grpc.StaticStreamWindowSize(dial.WindowBytes),
+		grpc.StaticConnWindowSize(dial.WindowBytes),
 		grpc.WaitForHandlers(true),
 	)...)
 	return s, nil

@@ -188,5 +188,6 @@ func (s *site) timeRecovery() {
 	s.plane = s.serve("controlplane", "--listen", s.addr)
 	s.hosts.do("attached")
 	s.figures["recovery-ms"], s.figures["recovery-etcd-txns"] = time.Since(began).Seconds()*1000, s.writes()-writes
+	s.figures["plane-recovery-cpu-ms"] = cpu(s.b, s.plane).Seconds() * 1000
 	s.awaitHosts()
 }

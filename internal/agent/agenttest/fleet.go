@@ -51,6 +51,10 @@ type Faults struct {
 	HangUp bool
 	// RequestIDs acts as if another host had a query that needs them.
 	RequestIDs bool
+	// Skew puts the clock ahead from the next ping on, which ends the queries whose deadline it passes.
+	Skew time.Duration
+	// Stagger acts as if the fleet were large.
+	Stagger time.Duration
 }
 
 // Start starts a fleet that stops with the test.
@@ -165,7 +169,7 @@ func (f *Fleet) Attach(stream scrubv1.LeaseService_AttachServer) error {
 	push := func() {
 		set := &scrubv1.LeaseSet{
 			Ping: ping, PingReceived: received, Ttl: durationpb.New(time.Minute),
-			Collectors: []string{f.Addr}, RequestIds: f.faults.RequestIDs,
+			Collectors: []string{f.Addr}, RequestIds: f.faults.RequestIDs, Stagger: durationpb.New(f.faults.Stagger),
 		}
 		if f.faults.TTL > 0 {
 			set.Ttl = durationpb.New(f.faults.TTL)
@@ -174,7 +178,7 @@ func (f *Fleet) Attach(stream scrubv1.LeaseService_AttachServer) error {
 			return
 		}
 		for _, q := range f.queries {
-			if lease := proto.CloneOf(q.lease); !q.cancelled {
+			if lease := proto.CloneOf(q.lease); !q.cancelled && (f.faults.Skew == 0 || received < lease.GetDeadline()) {
 				if planned[q] {
 					lease.Plan = nil
 				}
@@ -196,7 +200,7 @@ func (f *Fleet) Attach(stream scrubv1.LeaseService_AttachServer) error {
 			_ = stream.Send(&scrubv1.AttachResponse{WantedSchemas: slices.Collect(maps.Values(hashes))})
 		}
 		if f.push = push; request.GetPing() > 0 {
-			ping, received = request.GetPing(), time.Now().UnixNano()
+			ping, received = request.GetPing(), time.Now().Add(f.faults.Skew).UnixNano()
 			push()
 		}
 		f.mu.Unlock()

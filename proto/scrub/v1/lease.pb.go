@@ -354,7 +354,11 @@ type LeaseSet struct {
 	// Where to send batches. Any collector takes any batch.
 	Collectors []string `protobuf:"bytes,5,rep,name=collectors,proto3" json:"collectors,omitempty"`
 	// Some query in the fleet reads request ids, so every host must pass them on.
-	RequestIds    bool `protobuf:"varint,6,opt,name=request_ids,json=requestIds,proto3" json:"request_ids,omitempty"`
+	RequestIds bool `protobuf:"varint,6,opt,name=request_ids,json=requestIds,proto3" json:"request_ids,omitempty"`
+	// In a large fleet, about how long it takes to reach every host. So as not to hold that up, a host
+	// leaves a new query's first batch for one to two times as long, and its acceptance until it has
+	// something else to say. It spreads its attempts to reattach over as long.
+	Stagger       *durationpb.Duration `protobuf:"bytes,70,opt,name=stagger,proto3" json:"stagger,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -429,6 +433,13 @@ func (x *LeaseSet) GetRequestIds() bool {
 		return x.RequestIds
 	}
 	return false
+}
+
+func (x *LeaseSet) GetStagger() *durationpb.Duration {
+	if x != nil {
+		return x.Stagger
+	}
+	return nil
 }
 
 // Lease lets a host run one query.
@@ -530,7 +541,7 @@ const file_scrub_v1_lease_proto_rawDesc = "" +
 	"TraceRound\x12\x19\n" +
 	"\bquery_id\x18\x01 \x01(\tR\aqueryId\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
-	"\x04keys\x18\x03 \x03(\x06R\x04keys\"\xda\x01\n" +
+	"\x04keys\x18\x03 \x03(\x06R\x04keys\"\x8f\x02\n" +
 	"\bLeaseSet\x12\x12\n" +
 	"\x04ping\x18\x01 \x01(\x04R\x04ping\x12#\n" +
 	"\rping_received\x18\x02 \x01(\x03R\fpingReceived\x12+\n" +
@@ -540,7 +551,8 @@ const file_scrub_v1_lease_proto_rawDesc = "" +
 	"collectors\x18\x05 \x03(\tR\n" +
 	"collectors\x12\x1f\n" +
 	"\vrequest_ids\x18\x06 \x01(\bR\n" +
-	"requestIds\"x\n" +
+	"requestIds\x123\n" +
+	"\astagger\x18F \x01(\v2\x19.google.protobuf.DurationR\astagger\"x\n" +
 	"\x05Lease\x12\x19\n" +
 	"\bquery_id\x18\x01 \x01(\tR\aqueryId\x12\"\n" +
 	"\x04plan\x18\x02 \x01(\v2\x0e.scrub.v1.PlanR\x04plan\x12\x14\n" +
@@ -586,14 +598,15 @@ var file_scrub_v1_lease_proto_depIdxs = []int32{
 	4,  // 6: scrub.v1.AttachResponse.rounds:type_name -> scrub.v1.TraceRound
 	10, // 7: scrub.v1.LeaseSet.ttl:type_name -> google.protobuf.Duration
 	6,  // 8: scrub.v1.LeaseSet.leases:type_name -> scrub.v1.Lease
-	11, // 9: scrub.v1.Lease.plan:type_name -> scrub.v1.Plan
-	0,  // 10: scrub.v1.LeaseService.Attach:input_type -> scrub.v1.AttachRequest
-	3,  // 11: scrub.v1.LeaseService.Attach:output_type -> scrub.v1.AttachResponse
-	11, // [11:12] is the sub-list for method output_type
-	10, // [10:11] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	10, // 9: scrub.v1.LeaseSet.stagger:type_name -> google.protobuf.Duration
+	11, // 10: scrub.v1.Lease.plan:type_name -> scrub.v1.Plan
+	0,  // 11: scrub.v1.LeaseService.Attach:input_type -> scrub.v1.AttachRequest
+	3,  // 12: scrub.v1.LeaseService.Attach:output_type -> scrub.v1.AttachResponse
+	12, // [12:13] is the sub-list for method output_type
+	11, // [11:12] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_scrub_v1_lease_proto_init() }
