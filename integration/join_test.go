@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -137,6 +138,38 @@ func TestASampledJoinKeepsRequestsWhole(t *testing.T) {
 	if e := row.GetEstimates()["n"]; e.GetLow() > 2*requests || e.GetHigh() < 2*requests {
 		t.Errorf("the truth is %d, and the estimate %v", 2*requests, row)
 	}
+}
+
+func TestAJoinFollowsAHostThatLowersItsRate(t *testing.T) {
+	t.Parallel()
+	const requests = 100_000
+	_, p := simple(t, stack.Config{})
+	web := p.host(hostsdk.Config{Service: "web", Name: "web", MaxBytes: 64 << 20})
+	poor := must(hostsdk.Start(hostsdk.Config{
+		Service: "pay", Name: "pay", Addr: p.addr, MaxBytes: 64 << 20, CPUShare: 0.004 / float64(runtime.GOMAXPROCS(0)),
+	}))(t)
+	t.Cleanup(func() { _ = poor.Close() })
+	pay := &shop{poor, t, hostsdk.NewStream[order](poor, "orders")}
+	p.awaitHost("pay")
+	id := p.create(`SELECT count(*) AS n FROM orders w LEFT JOIN orders p ON p._request_id = w._request_id AND p._service = 'pay' WITHIN 5m
+		WHERE w._service = 'web' FOR 10m`)
+	for _, host := range []*shop{web, pay} {
+		host.running(1)
+		for i := range requests {
+			host.logFor(fmt.Sprint("r", i), order{})
+		}
+	}
+	r := p.finish(id).wantComplete(2)
+	events, row := r.end.GetCompleteness().GetEvents(), r.answers[0].GetRows()[0]
+	if events.GetThrottledRate() == 0 || events.GetSides()[0].GetUnmatched() > 0 {
+		t.Errorf("every request has a match, and one host should have sampled: %v", events)
+	}
+	// Twice the 95% interval leaves no real chance of a miss.
+	e := row.GetEstimates()["n"]
+	if slack := (e.GetHigh() - e.GetLow()) / 2; e.GetLow()-slack > requests || e.GetHigh()+slack < requests {
+		t.Errorf("the truth is %d, and the estimate %v", requests, row)
+	}
+	t.Log(events, row)
 }
 
 const selfJoin = "SELECT count(*) AS n FROM orders a JOIN orders b ON a._request_id = b._request_id AND b.paid WITHIN 5m WHERE NOT a.paid FOR 10m"

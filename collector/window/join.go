@@ -160,7 +160,8 @@ func (m *Merger) reported(s span, now int64) (upTo int64) {
 		slowest := int64(math.MaxInt64)
 		for _, member := range m.ledger.GetMembers() {
 			from, to, isMember := m.owed(member, s)
-			if upTo = max(upTo, reach(member)); isMember && reach(member) < to && member.GetRejection() == "" {
+			upTo = max(upTo, reach(member))
+			if isMember && reach(member) < to && member.GetRejection() == "" && !m.vanished(member, now) {
 				slowest = min(slowest, max(reach(member), from))
 			}
 		}
@@ -195,7 +196,7 @@ func (m *Merger) advanceJoin(q *scrubv1.QueryRecord, now int64, step *Step) erro
 		}
 	}
 	j.behind = j.GetDone() < target && !m.Ended()
-	j.retire(m.Ended() || m.limitReached() || j.GetDone() >= j.life.due && !j.behind)
+	j.retire(m.Ended() || m.limitReached() || j.GetDone() >= j.life.due && !m.Behind())
 	return j.broken
 }
 
