@@ -32,7 +32,7 @@ func (c control) GetSession(ctx context.Context, _ *scrubv1.GetSessionRequest) (
 }
 
 func (s *Server) sqlLimits() sql.Limits {
-	return sql.Limits{TextBytes: s.cfg.MaxSQLBytes, Depth: s.cfg.MaxDepth, MaxLifetime: s.cfg.MaxLifetime}
+	return sql.Limits{TextBytes: s.cfg.MaxSQLBytes, Depth: s.cfg.MaxDepth, MaxLifetime: s.cfg.MaxLifetime, MaxWithin: s.cfg.MaxWithin}
 }
 
 // sqlDetail returns nil unless err is a fault in a query's text.

@@ -36,6 +36,8 @@ type Config struct {
 	MaxLifetime time.Duration
 	// MaxSQLBytes and MaxDepth bound a query's text and its nesting. The defaults are 64 KiB and 100.
 	MaxSQLBytes, MaxDepth int
+	// MaxWithin bounds a join's WITHIN. The default is 5 min.
+	MaxWithin time.Duration
 	// MaxQueries is how many queries may run at once in the whole fleet. The default is 1,000.
 	MaxQueries int
 	// Retention is how long a query and its results are kept after it ends. The default is 24 h.
@@ -66,7 +68,7 @@ func New(cfg Config) (*Server, error) {
 	if cfg.Etcd == nil || cfg.Redis == nil {
 		return nil, errors.New("a control plane needs etcd and Redis")
 	}
-	if min(cfg.MaxLifetime, cfg.Retention, cfg.LeaseTTL, cfg.Patience) < 0 || min(cfg.MaxQueries, cfg.MaxSQLBytes, cfg.MaxDepth) < 0 {
+	if min(cfg.MaxLifetime, cfg.MaxWithin, cfg.Retention, cfg.LeaseTTL, cfg.Patience) < 0 || min(cfg.MaxQueries, cfg.MaxSQLBytes, cfg.MaxDepth) < 0 {
 		return nil, errors.New("a control plane's limits cannot be negative")
 	}
 	cfg.MaxLifetime = cmp.Or(cfg.MaxLifetime, 24*time.Hour)

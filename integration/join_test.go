@@ -146,7 +146,7 @@ func TestAJoinFollowsAHostThatLowersItsRate(t *testing.T) {
 	_, p := simple(t, stack.Config{})
 	web := p.host(hostsdk.Config{Service: "web", Name: "web", MaxBytes: 64 << 20})
 	poor := must(hostsdk.Start(hostsdk.Config{
-		Service: "pay", Name: "pay", Addr: p.addr, MaxBytes: 64 << 20, CPUShare: 0.004 / float64(runtime.GOMAXPROCS(0)),
+		Service: "pay", Name: "pay", Addr: p.addr, MaxBytes: 64 << 20, CPUShare: 0.0005 / float64(runtime.GOMAXPROCS(0)),
 	}))(t)
 	t.Cleanup(func() { _ = poor.Close() })
 	pay := &shop{poor, t, hostsdk.NewStream[order](poor, "orders")}
@@ -169,7 +169,6 @@ func TestAJoinFollowsAHostThatLowersItsRate(t *testing.T) {
 	if slack := (e.GetHigh() - e.GetLow()) / 2; e.GetLow()-slack > requests || e.GetHigh()+slack < requests {
 		t.Errorf("the truth is %d, and the estimate %v", requests, row)
 	}
-	t.Log(events, row)
 }
 
 const selfJoin = "SELECT count(*) AS n FROM orders a JOIN orders b ON a._request_id = b._request_id AND b.paid WITHIN 5m WHERE NOT a.paid FOR 10m"

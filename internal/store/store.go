@@ -2,9 +2,8 @@
 // through it; collectors store batches and merge them.
 //
 // All that belongs to a query, apart from the rows that wait for a join, is one hash, scrub:{ID}, which
-// only scripts change. So whatever Redis loses, by expiry,
-// eviction, restart or failover, it loses either the whole query or its latest
-// writes, and the scripts detect both. The hash's fields are:
+// only scripts change. So whatever Redis loses, by expiry, eviction, restart or failover, it loses
+// either the whole query or its latest writes, and the scripts detect both. The hash's fields are:
 //
 //	born, node, loss   when it was made, the server that holds it, and when data was last lost
 //	sealed             the loss (or 0) since which the roster has been written in full
