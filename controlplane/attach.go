@@ -43,6 +43,8 @@ type session struct {
 
 	mu   sync.Mutex
 	host assign.Host
+	// rounds are those of traces that have yet to be sent.
+	rounds []*scrubv1.TraceRound
 }
 
 func (l leases) Attach(stream scrubv1.LeaseService_AttachServer) error {
@@ -71,6 +73,9 @@ func (l leases) Attach(stream scrubv1.LeaseService_AttachServer) error {
 			return ctx.Err()
 		case <-s.stopping:
 			return serve.ErrStopping
+		}
+		if err := s.sendRounds(); err != nil {
+			return err
 		}
 		if work = s.mirror.Work(); work.Stale == nil {
 			if err := s.renew(scrubv1.Parts(work.Queries...), work.Collectors); err != nil {

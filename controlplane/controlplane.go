@@ -106,7 +106,7 @@ func (s *Server) RegisterLeases(server *grpc.Server) {
 func (s *Server) Run(ctx context.Context) error {
 	s.presence.Linger()
 	var tasks sync.WaitGroup
-	for _, task := range []func(context.Context){s.mirror.Run, s.presence.Run, s.enrolHosts, s.repairRosters} {
+	for _, task := range []func(context.Context){s.mirror.Run, s.presence.Run, s.enrolHosts, s.repairRosters, s.relayRounds} {
 		tasks.Go(func() { task(ctx) })
 	}
 	<-ctx.Done()

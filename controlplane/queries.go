@@ -35,24 +35,36 @@ func (c control) CreateQuery(ctx context.Context, request *scrubv1.CreateQueryRe
 }
 
 func (s *Server) create(ctx context.Context, text string, args sql.Arguments) (*scrubv1.QueryRecord, error) {
+	return s.launch(ctx, func() (*scrubv1.QueryRecord, error) {
+		plan, err := s.compile(text, args)
+		if plan.GetExplain() {
+			err = status.Error(codes.InvalidArgument, "EXPLAIN starts no query, so it cannot be left running: give it to RunQuery")
+		}
+		return &scrubv1.QueryRecord{Sql: text, Parameters: args, Plan: plan}, err
+	})
+}
+
+// A drafter compiles a query into a record that has its text and its plan.
+type drafter func() (*scrubv1.QueryRecord, error)
+
+// launch admits a query, and starts it.
+func (s *Server) launch(ctx context.Context, draft drafter) (*scrubv1.QueryRecord, error) {
 	// Once begun this is seen through, so that a caller who leaves cannot strand half a query.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
-	plan, err := s.admit(text, args)
+	q, err := s.admit(draft)
 	if err != nil {
 		// The cause may be a host or a collector that registered a moment ago, elsewhere.
 		if err := s.mirror.Sync(ctx); err != nil {
 			return nil, rpcError(err)
 		}
-		if plan, err = s.admit(text, args); err != nil {
+		if q, err = s.admit(draft); err != nil {
 			return nil, err
 		}
 	}
-	start := time.Now()
-	q := &scrubv1.QueryRecord{
-		Id: strings.ToLower(rand.Text()[:10]), Sql: text, Parameters: args, Plan: plan, State: scrubv1.QueryState_QUERY_STATE_RUNNING,
-		Start: start.UnixNano(), Deadline: start.Add(plan.GetLifetime().AsDuration()).UnixNano(), Retention: int64(s.cfg.Retention),
-	}
+	q.Id, q.Retention = strings.ToLower(rand.Text()[:10]), int64(s.cfg.Retention)
+	schedule(q, time.Now())
+	countHosts(q, s.mirror.Hosts())
 	assign.Draw(q, s.mirror.Hosts(), mathrand.Shuffle)
 	if size := proto.Size(q); size > registry.MaxValueBytes {
 		return nil, status.Errorf(codes.InvalidArgument, "the query's plan takes %d bytes, and the limit is %d", size, registry.MaxValueBytes)
@@ -74,13 +86,20 @@ func (s *Server) create(ctx context.Context, text string, args sql.Arguments) (*
 	return q, nil
 }
 
+// schedule gives a query that is made now its start and its deadline.
+func schedule(q *scrubv1.QueryRecord, now time.Time) {
+	start := now.Add(q.GetPlan().GetStartIn().AsDuration())
+	q.State, q.Start = scrubv1.QueryState_QUERY_STATE_RUNNING, start.UnixNano()
+	q.Deadline = start.Add(q.GetPlan().GetLifetime().AsDuration()).UnixNano()
+}
+
 // admit compiles a query, and checks that it could run.
-func (s *Server) admit(text string, args sql.Arguments) (*scrubv1.Plan, error) {
+func (s *Server) admit(draft drafter) (*scrubv1.QueryRecord, error) {
 	work := s.mirror.Work()
 	if work.Stale != nil {
 		return nil, rpcError(work.Stale)
 	}
-	plan, err := s.compile(text, args)
+	drafted, err := draft()
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +115,7 @@ func (s *Server) admit(text string, args sql.Arguments) (*scrubv1.Plan, error) {
 	if running >= s.cfg.MaxQueries {
 		return nil, status.Errorf(codes.FailedPrecondition, "%d queries are running, which is the limit: cancel one, or wait", running)
 	}
-	return plan, refuseLoop(plan, work.Queries)
+	return drafted, refuseLoop(drafted.GetPlan(), work.Queries)
 }
 
 func (s *Server) compile(text string, args sql.Arguments) (*scrubv1.Plan, error) {
@@ -178,6 +197,9 @@ func describe(q *scrubv1.QueryRecord) *scrubv1.Query {
 		Id: q.GetId(), Sql: q.GetSql(), Parameters: q.GetParameters(), State: q.GetState(), Shape: scrubv1.ResultShape_RESULT_SHAPE_TOTAL,
 		Window: plan.GetWindow(), Start: timestamp(q.GetStart()), Deadline: timestamppb.New(q.End()),
 		TimeLeft: timeLeft(q), Aggregated: plan.GetGrouping() != nil, Sampling: plan.GetSampling(),
+	}
+	if panes := time.Duration(plan.GetPanes()); panes > 0 {
+		query.Window, query.Every = durationpb.New(panes*plan.GetWindow().AsDuration()), plan.GetWindow()
 	}
 	if query.GetTimeLeft() == nil && q.GetState() == scrubv1.QueryState_QUERY_STATE_RUNNING {
 		query.State = scrubv1.QueryState_QUERY_STATE_EXPIRED

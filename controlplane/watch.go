@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/scrub/scrub/internal/serve"
+	"github.com/scrub/scrub/internal/sql"
 	"github.com/scrub/scrub/internal/store"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
@@ -22,6 +25,9 @@ const (
 )
 
 func (c control) RunQuery(request *scrubv1.RunQueryRequest, stream scrubv1.ControlService_RunQueryServer) error {
+	if request.GetExplain() || sql.IsExplain(request.GetSql(), c.sqlLimits()) {
+		return c.explain(request, stream)
+	}
 	q, err := c.create(stream.Context(), request.GetSql(), request.GetParameters())
 	if err != nil {
 		return err
@@ -44,6 +50,9 @@ func (c control) WatchResults(request *scrubv1.WatchResultsRequest, stream scrub
 	q, err := c.queries.Get(stream.Context(), request.GetId())
 	if err != nil {
 		return queryError(request.GetId(), err)
+	}
+	if q.GetPlan().GetTrace() != nil {
+		return status.Errorf(codes.FailedPrecondition, "%s is a trace, whose timelines go only to whoever started it", q.GetId())
 	}
 	w := &watcher{Server: c.Server, query: q, cursor: at, send: func(update *scrubv1.Update) error {
 		return stream.Send(&scrubv1.WatchResultsResponse{Update: update})

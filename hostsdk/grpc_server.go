@@ -28,6 +28,7 @@ func (h *Host) UnaryServerInterceptor() grpc.UnaryServerInterceptor {
 func (h *Host) serveUnary(ctx context.Context, s *Stream[grpcCall], set *agent.Set, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (response any, err error) {
 	if set.RequestIDs {
 		ctx = withIncomingGRPCID(ctx)
+		set.Began(RequestID(ctx))
 	}
 	if set.Empty() {
 		return handler(ctx, request)
@@ -78,6 +79,7 @@ func (h *Host) StreamServerInterceptor() grpc.StreamServerInterceptor {
 		wrapped := &serverStream{ServerStream: stream, ctx: stream.Context()}
 		if set.RequestIDs {
 			wrapped.ctx = withIncomingGRPCID(wrapped.ctx)
+			set.Began(RequestID(wrapped.ctx))
 		}
 		wrapped.call = h.newStreamingCall(s, set, info.FullMethod)
 		wrapped.call.record(wrapped.ctx, streaming{info.IsClientStream, info.IsServerStream})

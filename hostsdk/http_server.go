@@ -55,6 +55,7 @@ func (h *handler) serve(set *agent.Set, w http.ResponseWriter, original *http.Re
 	ctx, request := original.Context(), original
 	if set.RequestIDs {
 		ctx = withIncomingID(ctx, original.Header.Get)
+		set.Began(RequestID(ctx))
 		request = original.WithContext(ctx)
 	}
 	defer func() { handBack(original, request) }()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -24,12 +25,15 @@ func newQueryCommand(a *app) *cobra.Command {
 none) or its LIMIT of rows has come. Ctrl-C cancels it and prints what there is.
 If SQL is "-", it is read from standard input.
 
-On a terminal the table is live. Elsewhere only final rows are printed.
+On a terminal the table is live. Elsewhere only final rows are printed. If there
+are none, it says why. With --assert it is a gate: the exit status is 1 unless
+there are rows and the condition, on the selected columns, is TRUE on each.
 
 With --from or --to it reads the archive instead, and needs no server. The stream
 is then events, and WINDOW goes by each event's own time.`,
 		Example: `  scrub query "SELECT method, count(*) FROM grpc.server GROUP BY 1 FOR 10s"
   scrub query --format json "SELECT * FROM grpc.server WHERE code != 'OK' LIMIT 5"
+  scrub query --assert "n = 0" "SELECT count(*) AS n FROM log WHERE level = 'ERROR' FOR 1m"
   id=$(scrub query --detach "SELECT count(*) FROM grpc.server WINDOW 1m FOR 1h")
   scrub query --from 2026-11 "SELECT key, count(*) FROM events GROUP BY 1 WINDOW 1d"`,
 		GroupID:           groupQuery,
@@ -43,12 +47,17 @@ is then events, and WINDOW goes by each event's own time.`,
 	}
 	format := addFormatFlag(cmd, formatTable)
 	detach := cmd.Flags().Bool("detach", false, "print the query's id, and leave it running")
+	check := &gate{}
+	cmd.Flags().StringVar(&check.condition, "assert", "", "fail unless this `condition` is TRUE on every row")
 	history := a.addHistoryFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
 		sql, err := a.sqlText(args[0])
 		if err != nil {
 			return err
+		}
+		if check.condition == "" && cmd.Flags().Changed("assert") || check.condition != "" && *detach {
+			return usageError(cmd, errors.New("--assert needs a condition, and waits for the answer, so it does not go with --detach"))
 		}
 		if history.given() {
 			if *detach {
@@ -58,17 +67,20 @@ is then events, and WINDOW goes by each event's own time.`,
 			if err != nil {
 				return err
 			}
-			return a.showResults(*format, follow)
+			return a.showResults(ctx, nil, *format, check, follow)
 		}
 		client, err := a.connect(ctx)
 		if err != nil {
 			return err
 		}
 		defer client.Close()
+		if isExplain(sql) {
+			return a.explainQuery(ctx, client, sql, *format, check)
+		}
 		if *detach {
 			return a.detachQuery(ctx, client, sql, *format)
 		}
-		return a.runQuery(ctx, client, sql, *format)
+		return a.runQuery(ctx, client, sql, *format, check)
 	}
 	return cmd
 }
@@ -87,7 +99,10 @@ func (a *app) sqlText(arg string) (string, error) {
 }
 
 // runQuery runs a query to its end and prints its results.
-func (a *app) runQuery(ctx context.Context, client *control.Client, sql string, format format) error {
+func (a *app) runQuery(ctx context.Context, client *control.Client, sql string, format format, check *gate) error {
+	if err := check.rehearse(ctx, client, sql); err != nil {
+		return err
+	}
 	if !signal.Ignored(syscall.SIGHUP) { // closing the terminal also cancels
 		var stop context.CancelFunc
 		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
@@ -100,18 +115,26 @@ func (a *app) runQuery(ctx context.Context, client *control.Client, sql string, 
 	if a.stdout.width() == 0 {
 		a.notef("query %s runs for up to %s", query.GetId(), render.Span(query.GetTimeLeft().AsDuration()))
 	}
-	return a.showResults(format, func(view *render.View) error { return client.Own(ctx, query.GetId(), view) })
+	return a.showResults(ctx, client, format, check, func(view *render.View) error { return client.Own(ctx, query.GetId(), view) })
 }
 
-// showResults has follow feed a view, and turns what the view saw into an exit status.
-func (a *app) showResults(format format, follow func(*render.View) error) error {
+// showResults has follow feed a view, and turns what the view saw into an exit status. client is nil
+// for the archive, and check may be nil.
+func (a *app) showResults(ctx context.Context, client *control.Client, format format, check *gate, follow func(*render.View) error) error {
 	view := render.NewView(a.stdout, a.stderr, format)
 	defer view.Close()
+	view.Inspect = check.inspect
 	if err := follow(view); err != nil {
 		return err
 	}
-	if why := view.Shortfall(); why != "" {
-		return incomplete("%s", why)
+	if id, empty := view.Empty(); empty && client != nil {
+		a.sayWhyEmpty(ctx, client, id)
+	}
+	switch failure, shortfall := check.failure(), view.Shortfall(); {
+	case failure != "":
+		return checkFailed("%s", strings.TrimSpace(failure+"\n"+shortfall))
+	case shortfall != "":
+		return incomplete("%s", shortfall)
 	}
 	return nil
 }

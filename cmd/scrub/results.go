@@ -22,7 +22,7 @@ Ctrl-C leaves the query running.`,
 	}
 	format := addFormatFlag(cmd, formatTable)
 	return a.withClient(cmd, func(ctx context.Context, client *control.Client, args []string) error {
-		err := a.showResults(*format, func(view *render.View) error { return client.Watch(ctx, args[0], view) })
+		err := a.showResults(ctx, client, *format, nil, func(view *render.View) error { return client.Watch(ctx, args[0], view) })
 		if errors.Is(err, context.Canceled) {
 			return incomplete(`stopped before the query's end; "scrub cancel %s" ends it`, args[0])
 		}

@@ -108,7 +108,7 @@ type span struct {
 func (m *Merger) owed(member *scrubv1.LedgerMember, s span) (from, to int64, isMember bool) {
 	from, to = member.GetJoined(), s.to
 	first := member.GetFirst()
-	if first != 0 && first <= member.GetJoined()+int64(m.cfg.StartSlack) {
+	if first != 0 && first <= max(member.GetJoined(), m.start)+int64(m.cfg.StartSlack) {
 		from = first
 	}
 	if member.GetLast() != 0 && member.GetRejection() == "" {

@@ -2,6 +2,7 @@ package window
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -96,11 +97,16 @@ func (m *Merger) Step(q *scrubv1.QueryRecord, now time.Time) (Step, error) {
 func (m *Merger) revise(q *scrubv1.QueryRecord, _ int64, step *Step) error {
 	for _, start := range slices.Sorted(maps.Keys(m.ledger.GetWindows())) {
 		w := m.ledger.Windows[start]
-		if w.GetEnd() == 0 {
+		if w.GetEnd() == 0 || !m.recheck && len(m.changed) == 0 {
 			continue
 		}
-		s, _ := m.spanAt(q, start)
-		if !m.changed[start] && (!m.recheck || w.GetComplete() || !m.judge(s, w).GetComplete()) {
+		s, last := m.spanAt(q, start)
+		changed, whole := m.revisable(start)
+		if !m.answered(start, last && m.Ended()) || !changed && (!m.recheck || w.GetComplete() || !m.judge(m.widen(s, w)).GetComplete()) {
+			continue
+		}
+		if !whole {
+			addProblem(m.ledger.GetLife(), tooLate)
 			continue
 		}
 		if !w.GetComplete() {
@@ -127,7 +133,11 @@ func (m *Merger) closeDue(q *scrubv1.QueryRecord, now int64, step *Step) error {
 		if !m.rows && !lost && s.from < s.due {
 			w := m.window(s.from)
 			w.End = end
-			if err := m.answer(scrubv1.ResultKind_RESULT_KIND_FINAL, s, w, step); err != nil {
+			if err := m.closePane(s, w, last, step); err != nil {
+				return err
+			}
+		} else if last {
+			if err := m.closeShort(q, step); err != nil {
 				return err
 			}
 		}
@@ -151,11 +161,13 @@ func (m *Merger) endOf(s span) int64 {
 }
 
 func (m *Merger) answer(kind scrubv1.ResultKind, s span, w *scrubv1.LedgerWindow, step *Step) error {
-	table, err := m.table(s.from)
+	table, err := m.wideTable(s.from)
 	if err != nil {
 		return err
 	}
+	s, wide := m.widen(s, w)
 	answer := table.Finish(time.Unix(0, s.from), time.Unix(0, w.GetEnd()))
+	m.count(w, answer)
 	var problems []string
 	if answer.Overflowed {
 		problems = append(problems, "a window went past the limit on its groups or its memory; the rest are in one overflow row, or left out of the sort")
@@ -166,7 +178,7 @@ func (m *Merger) answer(kind scrubv1.ResultKind, s span, w *scrubv1.LedgerWindow
 	for _, problem := range problems {
 		addProblem(m.ledger.GetLife(), problem)
 	}
-	verdict := m.judge(s, w, problems...)
+	verdict := m.judge(s, wide, problems...)
 	if w.Complete = verdict.GetComplete(); !w.GetComplete() {
 		m.ledger.Incomplete++
 	}
@@ -186,10 +198,9 @@ func (m *Merger) preview(q *scrubv1.QueryRecord, now int64, step *Step) error {
 		return err
 	}
 	end := max(min(now, q.End().UnixNano()), m.start)
-	step.Running = &scrubv1.StoredResult{
-		Kind: scrubv1.ResultKind_RESULT_KIND_RUNNING, WindowStart: m.start, WindowEnd: end,
-		Data: table.Finish(time.Unix(0, m.start), time.Unix(0, end)).Data,
-	}
+	answer := table.Finish(time.Unix(0, m.start), time.Unix(0, end))
+	m.count(m.window(m.start), answer)
+	step.Running = &scrubv1.StoredResult{Kind: scrubv1.ResultKind_RESULT_KIND_RUNNING, WindowStart: m.start, WindowEnd: end, Data: answer.Data}
 	m.previewed = true
 	return nil
 }
@@ -229,6 +240,10 @@ func (m *Merger) save(step *Step) {
 // forget gives up the means of revising old windows.
 func (m *Merger) forget(now int64, step *Step) {
 	var count, bytes uint64
+	needed := int64(math.MaxInt64) // the oldest pane of any later window that may yet be answered
+	if !m.Ended() {
+		needed = m.panesOf(m.ledger.GetNext())[0]
+	}
 	for _, start := range slices.Backward(slices.Sorted(maps.Keys(m.ledger.GetWindows()))) {
 		w := m.ledger.Windows[start]
 		open := w.GetEnd() == 0
@@ -237,7 +252,9 @@ func (m *Merger) forget(now int64, step *Step) {
 		}
 		stale := w.GetComplete() && (m.Ended() || now > w.GetEnd()+int64(keptComplete))
 		if !open && !stale && count < keptWindows && bytes < keptBytes {
-			count, bytes = count+1, bytes+w.GetTableBytes()
+			count, bytes, needed = count+1, bytes+w.GetTableBytes(), min(needed, m.panesOf(start)[0])
+		}
+		if start >= needed && !open {
 			continue
 		}
 		step.Tables[start] = nil

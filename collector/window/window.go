@@ -20,6 +20,8 @@ const (
 	maxTextBytes = 500
 )
 
+const tooLate = "some events arrived too long after their window had closed to be counted"
+
 // Config holds the rules of closing. The collector supplies the defaults.
 type Config struct {
 	// Grace is how long after its end a window waits for hosts that have not reported.
@@ -127,9 +129,12 @@ func (m *Merger) Apply(entry *scrubv1.InboxEntry) error {
 
 func (m *Merger) merge(host *scrubv1.HostInfo, batch *scrubv1.Batch) error {
 	start := m.windowOf(batch.GetFrom())
+	if start < m.ledger.GetNext() {
+		m.ledger.Life.Events.Late += batch.GetCounters().GetPassed()
+	}
 	if start < m.ledger.GetNext() && m.ledger.Windows[start] == nil {
 		if len(batch.GetData()) > 0 || m.fault(batch.GetCounters()) != "" {
-			addProblem(m.ledger.GetLife(), "some events arrived too long after their window had closed to be counted")
+			addProblem(m.ledger.GetLife(), tooLate)
 		}
 		return nil
 	}
@@ -168,17 +173,22 @@ func (m *Merger) table(start int64) (*engine.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	if w := m.window(start); w.GetTableBytes() > 0 {
-		stored, err := m.load(start)
-		if err != nil {
-			return nil, err
-		}
-		if uint64(len(stored)) != w.GetTableBytes() || table.Merge(stored) != nil {
-			m.addProblem(w, "the partial result stored in Redis was damaged")
-		}
-	}
+	m.window(start)
 	m.tables[start] = table
-	return table, nil
+	return table, m.loadInto(table, start)
+}
+
+// loadInto merges into table what is stored for a window, if anything is.
+func (m *Merger) loadInto(table *engine.Table, start int64) error {
+	w := m.ledger.Windows[start]
+	if w.GetTableBytes() == 0 {
+		return nil
+	}
+	stored, err := m.load(start)
+	if err == nil && (uint64(len(stored)) != w.GetTableBytes() || table.Merge(stored) != nil) {
+		m.addProblem(w, "the partial result stored in Redis was damaged")
+	}
+	return err
 }
 
 // tally adds a batch's counters to a window's.
@@ -186,14 +196,10 @@ func (m *Merger) tally(w *scrubv1.LedgerWindow, host *scrubv1.HostInfo, c *scrub
 	if w.Events == nil {
 		w.Events = &scrubv1.EventCounts{}
 	}
-	w.Events.Seen += c.GetSeen()
-	w.Events.Passed += c.GetPassed()
-	w.Events.Dropped += c.GetDropped()
-	w.Events.Failed += c.GetFailed()
-	w.Events.SampledOut += c.GetSampledOut()
-	if rate := c.GetThrottledRate(); rate > 0 && (w.Events.ThrottledRate == 0 || rate < w.Events.ThrottledRate) {
-		w.Events.ThrottledRate, w.Events.ThrottledHost = rate, host.GetName()
-	}
+	addEvents(w.Events, &scrubv1.EventCounts{
+		Seen: c.GetSeen(), Passed: c.GetPassed(), Dropped: c.GetDropped(), Failed: c.GetFailed(),
+		SampledOut: c.GetSampledOut(), ThrottledRate: c.GetThrottledRate(), ThrottledHost: host.GetName(),
+	})
 	if text := m.fault(c); text != "" && len(w.Faults) < maxFaults {
 		if w.Faults == nil {
 			w.Faults = map[string]string{}

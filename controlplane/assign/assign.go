@@ -36,6 +36,9 @@ func Chooses(q *scrubv1.QueryRecord, host *scrubv1.HostRecord) bool {
 }
 
 func matches(plan *scrubv1.Plan, host *scrubv1.HostRecord) bool {
+	if plan.GetTrace() != nil {
+		return len(host.GetStreams()) > 0 && !schema.IsCollector(host)
+	}
 	_, has := host.GetStreams()[plan.GetStream()]
 	return has && engine.ChoosesHost(plan, host.GetInfo())
 }

@@ -95,6 +95,9 @@ func (a *Agent) renewLocked(lease *scrubv1.Lease, c clock, expiry int64) (err er
 func (a *Agent) admitLocked(lease *scrubv1.Lease) (*query, error) {
 	plan := lease.GetPlan()
 	s := a.streams[plan.GetStream()]
+	if plan.GetTrace() != nil {
+		s = &stream{tap: &Tap{}} // A trace reads every stream, through its feeds.
+	}
 	switch {
 	case len(a.queries) >= a.cfg.MaxQueries:
 		return nil, fmt.Errorf("it already runs %d queries, which is its limit (Config.MaxQueries)", len(a.queries))
@@ -123,6 +126,9 @@ func (a *Agent) admitLocked(lease *scrubv1.Lease) (*query, error) {
 	q.window.Store(closed)
 	q.spend.governor, q.account.memory = &a.governor, &a.memory
 	q.queue = queue{id: q.id, account: &q.account}
+	if plan.GetTrace() != nil {
+		return q, q.compileTraceLocked()
+	}
 	return q, q.compile(s.bind)
 }
 

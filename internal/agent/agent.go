@@ -133,6 +133,7 @@ func (a *Agent) Register(tap *Tap, s *scrubv1.StreamSchema, bind Binding) error 
 	a.streams[s.GetName()] = &stream{tap: tap, schema: s, hash: hash, bind: bind}
 	tap.forwardIDs(a.requestIDs)
 	a.streamsChanged.send()
+	a.wakeTracesLocked()
 	return nil
 }
 

@@ -65,6 +65,10 @@ func (q *query) rateAt(level uint32) float64 { return q.rate / float64(uint64(1)
 
 // offerFramed takes an event that has passed the screen of a framed program.
 func (q *query) offerFramed(f *engine.Frame, processor uint) {
+	if q.feed != nil {
+		q.feed.offer(f, processor)
+		return
+	}
 	level := q.spend.level.Load()
 	switch sampled := level > 0 || q.rate < 1; {
 	case q.window.Load() == closed:

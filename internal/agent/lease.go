@@ -152,6 +152,7 @@ func (s *attachment) streamSet() *scrubv1.StreamSet {
 // handle acts on a message, and returns the answer if it needs one.
 func (s *attachment) handle(response *scrubv1.AttachResponse) *scrubv1.AttachRequest {
 	request := &scrubv1.AttachRequest{}
+	s.agent.askTraces(response.GetRounds())
 	for _, hash := range response.GetWantedSchemas() {
 		if wanted := s.announced[hash]; wanted != nil {
 			request.Schemas = append(request.Schemas, wanted)

@@ -42,6 +42,9 @@ type query struct {
 	streams, readsTime bool
 	addCost            time.Duration
 	shards             []shard
+	// trace is set if the query is one. feed is set, and little else, if it only stands for a trace on a tap.
+	trace *trace
+	feed  *feed
 	// requestID is set if events are sampled by it.
 	requestID *engine.Input
 	capture   *capture // nil unless the query is one
@@ -135,6 +138,7 @@ func (q *query) run() {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
+		q.trace.serve()
 		next, done := q.step(*q.terms.Load())
 		if done {
 			return
@@ -187,6 +191,7 @@ func (q *query) begin(until int64) {
 	q.agent.governor.add(&q.spend)
 	q.capture.setRunning(true)
 	q.tap.add(q)
+	q.trace.start()
 	// A span claims only time in which events were being taken.
 	q.from = max(q.from, q.now())
 	q.running, q.edge = true, q.from
@@ -205,6 +210,7 @@ func (q *query) halt() {
 		q.window.Store(closed)
 		q.tap.remove(q)
 		q.capture.setRunning(false)
+		q.trace.stop()
 		q.tapped.Store(false)
 		q.agent.governor.remove(&q.spend)
 	}

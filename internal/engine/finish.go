@@ -19,6 +19,8 @@ type Answer struct {
 	// Data holds the rows, for Rows to read.
 	Data []byte
 	Rows uint64
+	// Removed counts the groups that HAVING left out.
+	Removed uint64
 	// Overflowed is set if the table went past its limits. The answer is then not complete.
 	Overflowed bool
 	// Failed counts the groups left out because an expression failed on them, and Failure is the first reason.
@@ -115,6 +117,8 @@ func (t *Table) Finish(start, end time.Time) Answer {
 		if verdict.Failed() {
 			answer.Failed++
 			answer.Failure = cmp.Or(answer.Failure, verdict.Text())
+		} else if !verdict.IsTrue() {
+			answer.Removed++
 		}
 	}
 	slices.SortFunc(rows, func(a, b finishedRow) int { return t.finish.compare(a.values, b.values) })

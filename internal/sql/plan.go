@@ -30,15 +30,6 @@ func newPlanner(c *checker, limits Limits) *planner {
 	return &planner{checker: c, limits: limits, plan: plan, inputs: map[int]int{}, keys: map[int]int{}, reduced: map[int]int{}}
 }
 
-// refuseUnsupported refuses the clauses that the grammar has and plans do not.
-func refuseUnsupported(r *report, q *query) {
-	for _, clause := range []string{"EXPLAIN", "EVERY", "START IN"} {
-		if at, ok := q.clauses[strings.Fields(clause)[0]]; ok {
-			r.fail(at, clause+" is not supported yet", "")
-		}
-	}
-}
-
 func (p *planner) query(q *query) *scrubv1.Plan {
 	if q.into == scrubv1.CaptureKey {
 		return p.capture(q)
@@ -67,7 +58,10 @@ func (p *planner) query(q *query) *scrubv1.Plan {
 		edge.Input += uint32(len(p.keys) + len(p.reduced))
 	}
 	p.plan.Limit = q.limit
+	_, p.plan.Explain = q.clauses["EXPLAIN"]
 	p.times(q)
+	p.every(q)
+	p.startIn(q.startIn)
 	p.sampling(q.samples)
 	if sides != nil {
 		p.planSides(q, sides)

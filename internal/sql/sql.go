@@ -59,7 +59,6 @@ func planQuery(r *report, q *query, fleet []schema.Host, limits Limits) (*scrubv
 	if r.failed() {
 		return nil, r.err
 	}
-	refuseUnsupported(r, q)
 	columns := narrow(r, q, fleet)
 	if r.failed() {
 		return nil, r.err

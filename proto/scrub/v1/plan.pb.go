@@ -401,7 +401,7 @@ func (x *Plan) GetCapture() bool {
 	return false
 }
 
-// Trace is what a trace has beyond a query of rows. Package tracing describes the rows.
+// Trace is what a trace has beyond a query of rows. Its rows are TraceNotes.
 type Trace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How many requests are wanted.

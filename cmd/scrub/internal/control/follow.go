@@ -30,7 +30,7 @@ type Watcher interface {
 // whose id never arrived could not be cancelled.
 func (c *Client) Start(ctx context.Context, sql string) (*scrubv1.Query, error) {
 	if !utf8.ValidString(sql) {
-		return nil, errors.New("the query is not UTF-8 text")
+		return nil, errNotText
 	}
 	resp, err := c.CreateQuery(context.WithoutCancel(ctx), &scrubv1.CreateQueryRequest{Sql: sql})
 	return resp.GetQuery(), err
@@ -77,7 +77,10 @@ func (c *Client) cancel(ctx context.Context, id string) error {
 	return err
 }
 
-var errLost = errors.New("lost the control plane")
+var (
+	errLost    = errors.New("lost the control plane")
+	errNotText = errors.New("the query is not UTF-8 text")
+)
 
 // Watch gives w a query's updates from the first to the End. If the connection
 // breaks it resumes where it was, from any replica.

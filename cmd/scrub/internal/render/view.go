@@ -22,6 +22,9 @@ type View struct {
 	// archiveStatus is nil unless the query reads the archive.
 	archiveStatus func() string
 
+	// Inspect, if set, is shown each update first. An error from it is the view's.
+	Inspect func(*scrubv1.Update) error
+
 	query    *scrubv1.Query
 	rows     rowWriter
 	history  bool              // the query had ended before the view began
@@ -57,6 +60,11 @@ func isTerminal(out Output) bool {
 
 // Update shows one update, whose result must be whole.
 func (v *View) Update(u *scrubv1.Update) error {
+	if v.Inspect != nil {
+		if err := v.Inspect(u); err != nil {
+			return err
+		}
+	}
 	var err error
 	switch e := u.GetEvent().(type) {
 	case *scrubv1.Update_Query:
@@ -89,6 +97,11 @@ func (v *View) Close() {
 	if v.end == nil && v.running != nil && v.showsRevisions() {
 		_ = v.rows.write(&scrubv1.Result{Rows: v.running.GetRows()}) // the caller has a worse error to report
 	}
+}
+
+// Empty reports whether the query has ended with no rows anywhere, and gives its id.
+func (v *View) Empty() (id string, empty bool) {
+	return v.query.GetId(), v.end != nil && v.printed == 0 && v.end.GetStored() == 0
 }
 
 // Shortfall says why what was printed is not the whole answer, or is empty if it is.
@@ -227,12 +240,8 @@ func (v *View) summary() string {
 		}
 	}
 	line := strings.Join(parts, separator) + unmatched(c.GetEvents())
-	if v.archiveStatus != nil {
-		if c.GetEvents().GetSeen() == 0 {
-			line += "\nthe archive has no events in this range; the newest reach it within about a minute"
-		}
-	} else if why := whyEmpty(c); v.printed == 0 && why != "" {
-		line += "\n" + why
+	if v.archiveStatus != nil && c.GetEvents().GetSeen() == 0 {
+		line += "\nthe archive has no events in this range; the newest reach it within about a minute"
 	}
 	return line
 }

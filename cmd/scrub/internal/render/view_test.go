@@ -104,11 +104,11 @@ func TestPipe(t *testing.T) {
 			},
 			stdout: "window          x\n00:00:00    0.125  only 10s\n00:00:00   40      only 10s\n",
 		},
-		"no rows come with a reason": {
+		"no rows still have a heading": {
 			format:  render.CSV,
 			updates: []string{total, `end {completeness {complete: true hosts: 2 events {seen: 9}}}`},
 			stdout:  "k,n,_complete\n",
-			stderr:  "WHERE let no event through",
+			stderr:  "0 rows",
 		},
 		"an estimate has its interval": {
 			format: render.JSON,

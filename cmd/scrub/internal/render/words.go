@@ -66,16 +66,3 @@ func indented(lines []string) string {
 	}
 	return b.String()
 }
-
-// whyEmpty says at which step a query that has no rows lost its events.
-func whyEmpty(c *scrubv1.Completeness) string {
-	switch {
-	case c.GetHosts() == 0:
-		return `no host ran the query; "scrub hosts" lists those that are attached`
-	case c.GetEvents().GetSeen() == 0:
-		return "nothing was logged to the stream while the query ran"
-	case c.GetEvents().GetPassed() == 0:
-		return "WHERE let no event through"
-	}
-	return ""
-}

@@ -34,7 +34,7 @@ type node struct {
 func newNode(host *hostsdk.Host) *node {
 	return &node{
 		host: host,
-		log:  slog.New(slog.DiscardHandler),
+		log:  slog.New(host.SlogHandler(slog.DiscardHandler)), // The shop keeps no logs, and still they can be queried.
 		server: grpc.NewServer(
 			grpc.ChainUnaryInterceptor(host.UnaryServerInterceptor()),
 			grpc.ChainStreamInterceptor(host.StreamServerInterceptor()),
