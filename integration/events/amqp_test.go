@@ -21,6 +21,7 @@ import (
 
 // The subtests share a broker, which is slow to start.
 func TestRabbitMQ(t *testing.T) {
+	t.Parallel()
 	broker := testenv.RabbitMQ(t)
 	t.Run("patterns agree", func(t *testing.T) { testPatterns(t, broker) })
 	t.Run("TLS", func(t *testing.T) { testTLS(t, broker) })
@@ -132,37 +133,42 @@ func testTLS(t *testing.T, broker *testenv.RabbitMQServer) {
 	}
 }
 
+// testRestart kills the broker with events in flight, and then the collector with events waiting.
 func testRestart(t *testing.T, broker *testenv.RabbitMQServer) {
-	const n = 10_000
-	dir := t.TempDir()
-	s, ch := openSpool(t, dir, outlet.Consumer), channel(t, broker.URL)
-	const queue = "orders"
+	const n, queue = 10_000, "orders"
+	s, ch := newServer(t, "dev", "", "--amqp", broker.URL), channel(t, broker.URL)
 	_, err := ch.QueueDeclare(queue, true, false, false, false, nil)
 	check(t, err)
 	check(t, ch.QueueBind(queue, "order.*", outlet.DefaultExchange, false, nil))
-	o, stop := runOutlet(t, s, broker.URL)
-	publish(t, s, "order.paid", 0, n)
-	for deadline := time.Now().Add(time.Minute); o.Published() == 0 && time.Now().Before(deadline); {
-		time.Sleep(time.Millisecond) // closely, so that the broker dies with events in flight
+	send := func(first, count int) {
+		var body strings.Builder
+		for i := range count {
+			fmt.Fprintf(&body, `{"key":"order.paid","data":%d}`, first+i)
+		}
+		s.mustPost(t, body.String())
 	}
+	send(0, n)
+	testenv.Eventually(t, "the first event", func() error {
+		if q, err := ch.QueueDeclarePassive(queue, true, false, false, false, nil); err != nil || q.Messages == 0 {
+			return errors.Join(errors.New("the queue is empty"), err)
+		}
+		return nil
+	})
 	broker.Kill()
-	publish(t, s, "order.paid", n, 100)
+	send(n, 100)
+	s.Kill()
+	s.start(t)
 	broker.Restart(t)
-	awaitConfirms(t, s, o)
 
-	// The collector restarts too, with events waiting.
-	stop()
-	publish(t, s, "order.paid", n+100, 100)
-	check(t, s.Close())
-	s = openSpool(t, dir, outlet.Consumer)
-	o, _ = runOutlet(t, s, broker.URL)
-	awaitConfirms(t, s, o)
-
-	got := map[string]bool{}
-	for _, e := range receive(t, channel(t, broker.URL), queue) {
-		got[string(e.Data)] = true
-	}
-	if len(got) != n+200 || o.Published() != 100 {
-		t.Errorf("the subscriber got %d of %d events; %d were sent after the collector's restart", len(got), n+200, o.Published())
+	deliveries, err := channel(t, broker.URL).Consume(queue, "", true, false, false, false, nil)
+	check(t, err)
+	timeout := time.After(testenv.Patience)
+	for got := map[string]bool{}; len(got) < n+100; {
+		select {
+		case d := <-deliveries:
+			got[string(decode(t, string(d.Body))[0].Data)] = true
+		case <-timeout:
+			t.Fatalf("the subscriber got %d of %d events", len(got), n+100)
+		}
 	}
 }

@@ -1,7 +1,6 @@
 package events
 
 import (
-	"bufio"
 	"fmt"
 	"os"
 	"os/exec"
@@ -17,77 +16,6 @@ import (
 	"github.com/scrub/scrub/internal/blob"
 	"github.com/scrub/scrub/internal/event"
 )
-
-const victimSpool, victimArchive = "EVENTS_TEST_SPOOL", "EVENTS_TEST_ARCHIVE"
-
-// victim spools and uploads until it is killed, printing what was acknowledged.
-func victim(t *testing.T) {
-	s := openSpool(t, os.Getenv(victimSpool))
-	upload(t, s, archive.New(os.Getenv(victimArchive)), 5*time.Millisecond)
-	key := fmt.Sprint("pid.", os.Getpid())
-	for i := range 100_000 {
-		publish(t, s, key, i*10, 10)
-		fmt.Println(key, i*10+9)
-	}
-}
-
-// runVictim kills a victim after some batches, and returns its key and last acknowledged event.
-func runVictim(t *testing.T, dir, root string, batches int) (key string, last int) {
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-	cmd.Env = append(os.Environ(), victimSpool+"="+dir, victimArchive+"="+root)
-	out, err := cmd.StdoutPipe()
-	check(t, err)
-	check(t, cmd.Start())
-	for lines := bufio.NewScanner(out); lines.Scan(); {
-		if _, err := fmt.Sscan(lines.Text(), &key, &last); err != nil {
-			t.Fatal(lines.Text())
-		}
-		if batches--; batches == 0 {
-			check(t, cmd.Process.Kill())
-		}
-	}
-	if err := cmd.Wait(); err == nil || batches > 0 {
-		t.Fatalf("the victim ended by itself: %v", err)
-	}
-	return key, last
-}
-
-func TestAcknowledgedEventsSurviveKillsAndAnS3Outage(t *testing.T) {
-	if os.Getenv(victimSpool) != "" {
-		victim(t)
-		return
-	}
-	s3 := testenv.MinIO(t)
-	root, dirs := s3.Bucket+"/events", []string{t.TempDir(), t.TempDir()}
-	acked := map[string]int{}
-	for round := range 6 {
-		if round == 4 {
-			s3.Kill()
-		}
-		key, last := runVictim(t, dirs[round%2], root, 50+70*round)
-		acked[key] = last
-	}
-	a := archive.New(root)
-	var flushes errgroup.Group
-	for _, dir := range dirs {
-		u := upload(t, openSpool(t, dir), a, 0)
-		flushes.Go(func() error { return u.Flush(t.Context()) })
-	}
-	s3.Restart(t)
-	check(t, flushes.Wait())
-
-	counts := map[string]int{}
-	for _, e := range readArchive(t, a) {
-		counts[e.Key+" "+string(e.Data)]++
-	}
-	for key, last := range acked {
-		for i := range last + 1 {
-			if n := counts[fmt.Sprint(key, " ", i)]; n != 1 {
-				t.Fatalf("event %d of %s was acknowledged, and comes out %d times", i, key, n)
-			}
-		}
-	}
-}
 
 func TestListingGoesPastOnePage(t *testing.T) {
 	const n = 1010

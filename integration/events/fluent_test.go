@@ -1,17 +1,15 @@
 package events
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 	"time"
 
-	"github.com/scrub/scrub/collector/ingest"
 	"github.com/scrub/scrub/integration/testenv"
-	"github.com/scrub/scrub/internal/archive"
 )
 
 const pythonSender = `
@@ -39,30 +37,24 @@ func fluentPython(t *testing.T) string {
 	return ""
 }
 
-func serveFluent(t testing.TB, in *ingest.Server) *net.TCPAddr {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	background(t, func(ctx context.Context) error { return in.ServeFluent(ctx, l) })
-	return l.Addr().(*net.TCPAddr)
-}
-
 func TestPythonsFluentLoggerReachesTheArchive(t *testing.T) {
-	python := fluentPython(t)
-	s, a := openSpool(t, t.TempDir()), archive.New(t.TempDir())
-	u, in := upload(t, s, a, 0), ingest.New(s, quiet)
-	if out, err := exec.Command(python, "-c", pythonSender, fmt.Sprint(serveFluent(t, in).Port)).CombinedOutput(); err != nil {
+	t.Parallel()
+	python, s := fluentPython(t), newServer(t, "dev", "")
+	_, port, _ := net.SplitHostPort(s.fluent)
+	tail := s.tail(t, "shop.#")
+	if out, err := exec.Command(python, "-c", pythonSender, port).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	testenv.Eventually(t, "all events are in", func() error {
-		if st := in.Stats(); st.Accepted < 1000 {
-			return fmt.Errorf("%+v", st)
+		if n := strings.Count(tail.stdout.String(), "\n"); n < 1000 {
+			return fmt.Errorf("%d have come", n)
 		}
 		return nil
 	})
-	check(t, u.Flush(t.Context()))
+	s.stop(t)
 
 	got := map[string]int{}
-	for _, e := range readArchive(t, a) {
+	for _, e := range s.cat(t) {
 		got[fmt.Sprintf("%s %s %s", e.Key, e.Time.Format(time.RFC3339Nano), e.Data)]++
 	}
 	for i := range 500 {

@@ -47,12 +47,6 @@ func openSpool(t testing.TB, dir string, consumers ...string) *spool.Spool {
 	return s
 }
 
-func upload(t testing.TB, s *spool.Spool, a *archive.Archive, interval time.Duration) *spool.Uploader {
-	u := spool.NewUploader(s, a, interval)
-	background(t, u.Run)
-	return u
-}
-
 // publish appends n events under key, whose data count up from first.
 func publish(t testing.TB, s *spool.Spool, key string, first, n int) {
 	t.Helper()
