@@ -93,13 +93,35 @@ type finishedRow struct {
 	estimates []*scrubv1.Estimate
 }
 
+// leaders keeps the rows that may be within the LIMIT, so that most of the rest cost one comparison.
+type leaders struct {
+	*finisher
+	rows []finishedRow
+	bar  []Value // as in Table
+}
+
+func (l *leaders) add(row finishedRow) {
+	if l.bar != nil && l.compare(row.values, l.bar) >= 0 {
+		return
+	}
+	if l.rows = append(l.rows, row); l.limit > 0 && uint64(len(l.rows))/2 > l.limit+64 {
+		l.rows = l.sorted()[:l.limit]
+		l.bar = l.rows[l.limit-1].values
+	}
+}
+
+func (l *leaders) sorted() []finishedRow {
+	slices.SortFunc(l.rows, func(a, b finishedRow) int { return l.compare(a.values, b.values) })
+	return l.rows
+}
+
 // Finish applies HAVING, ORDER BY and LIMIT to the window [start, end). More may be merged afterwards.
 func (t *Table) Finish(start, end time.Time) Answer {
 	answer := Answer{Overflowed: t.overflowed}
 	t.trim()
-	rows := make([]finishedRow, 0, len(t.rows)+t.groups+1)
+	best := leaders{finisher: &t.finish}
 	for _, row := range t.rows {
-		rows = append(rows, finishedRow{values: row})
+		best.rows = append(best.rows, finishedRow{values: row})
 	}
 	strata := t.sortedStrata()
 	g := newGroupRow(t.program, newDesign(t.plan.GetSampling(), strata), start, end)
@@ -111,7 +133,7 @@ func (t *Table) Finish(start, end time.Time) Answer {
 			if at := slices.IndexFunc(row.values, Value.Failed); at >= 0 {
 				verdict = row.values[at]
 			} else {
-				rows = append(rows, row)
+				best.add(row)
 			}
 		}
 		if verdict.Failed() {
@@ -121,7 +143,7 @@ func (t *Table) Finish(start, end time.Time) Answer {
 			answer.Removed++
 		}
 	}
-	slices.SortFunc(rows, func(a, b finishedRow) int { return t.finish.compare(a.values, b.values) })
+	rows := best.sorted()
 	if t.overflowed && t.plan.GetGrouping() != nil {
 		var samples []sample
 		for _, s := range strata {

@@ -32,6 +32,8 @@ type Table struct {
 	groups int
 	// Without.
 	rows [][]Value
+	// bar, once rows have been forgotten, is the last that is within the LIMIT.
+	bar []Value
 
 	overflowed bool
 }
@@ -140,6 +142,9 @@ func rowBytes(row []Value) int {
 }
 
 func (t *Table) addRow(row []Value) {
+	if t.bar != nil && t.finish.compare(row, t.bar) >= 0 {
+		return
+	}
 	full := func() bool { return len(t.rows) >= t.limits.Groups || t.meter.used >= t.limits.Bytes }
 	if limit := t.finish.limit; uint64(len(t.rows)) > limit && (full() || uint64(len(t.rows))/2 > limit+64) {
 		t.trim()
@@ -162,6 +167,9 @@ func (t *Table) trim() {
 	keep := min(uint64(len(t.rows)), t.finish.limit)
 	for _, row := range t.rows[keep:] {
 		t.meter.give(rowBytes(row))
+	}
+	if keep > 0 && keep < uint64(len(t.rows)) {
+		t.bar = t.rows[keep-1]
 	}
 	t.rows = slices.Delete(t.rows, int(keep), len(t.rows))
 }
