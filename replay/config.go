@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/scrub/scrub/internal/shm"
 	"github.com/scrub/scrub/replay/choose"
 	"github.com/scrub/scrub/replay/collapse"
 	"github.com/scrub/scrub/replay/diff"
@@ -60,6 +61,9 @@ type Config struct {
 	// Rate is the most requests a second. Zero means [DefaultRate], but no limit
 	// if the servers are on loopback or Speed is set.
 	Rate float64
+	// ShareRate makes Rate the limit on all of this user's replays on this machine that
+	// set it and send to the same name or address. If they differ, the lowest holds.
+	ShareRate bool
 	// Limiter, if set, takes the place of Rate.
 	Limiter send.Limiter
 	// Speed, if positive, sends every record on the recorded schedule, that many
@@ -80,6 +84,8 @@ type Config struct {
 	List func(*collapse.Table) error
 	// Progress, if set, is kept up to date.
 	Progress *Progress
+	// Warn, if set, is told when the rate cannot be shared.
+	Warn func(text string)
 }
 
 // plan is a Config that has been checked and filled in.
@@ -87,6 +93,7 @@ type plan struct {
 	Config
 	target, baseline *send.Config // nil for none
 	ignore           []diff.Pattern
+	ownLimiter       bool // Limiter was made from Rate
 }
 
 func newPlan(c Config) (*plan, error) {
@@ -122,7 +129,7 @@ func newPlan(c Config) (*plan, error) {
 		return nil, errors.New("--target-ca, --target-cert and --target-key need a target that starts with https://")
 	}
 	if rate := p.rate(); p.Limiter == nil && rate < Unlimited {
-		p.Limiter = send.NewRate(rate)
+		p.Limiter, p.ownLimiter = shm.PrivateRate(rate), true
 	}
 	return p, nil
 }

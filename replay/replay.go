@@ -63,6 +63,7 @@ func Run(ctx context.Context, config Config) (*report.Report, error) {
 		return nil, err
 	}
 	defer baseline.close()
+	defer p.shareRate(ctx)()
 
 	input, err := p.read(ctx, target)
 	if input == nil {

@@ -245,10 +245,7 @@ func TestMinScore(t *testing.T) {
 // turns is a limiter that only counts.
 type turns struct{ atomic.Int64 }
 
-func (n *turns) Reserve(time.Time) time.Duration {
-	n.Add(1)
-	return 0
-}
+func (n *turns) Wait(context.Context) { n.Add(1) }
 
 func TestSpeedSendsEveryRequestInOrderAndNoneEarly(t *testing.T) {
 	var mu sync.Mutex

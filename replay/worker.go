@@ -66,7 +66,7 @@ func (w *worker) awaitTurn(ctx context.Context, recorded time.Time) (lag time.Du
 
 func (w *worker) awaitRate(ctx context.Context) {
 	if w.Limiter != nil {
-		sleep(ctx, w.Limiter.Reserve(time.Now()))
+		w.Limiter.Wait(ctx)
 	}
 }
 

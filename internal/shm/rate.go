@@ -7,7 +7,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -72,11 +71,11 @@ type Rate struct {
 	schedules []schedule
 	regions   []*region
 	// polling is held by the one goroutine that looks for a turn, however many want one.
-	polling sync.Mutex
+	polling chan struct{}
 }
 
 func newRate(perSecond float64) *Rate {
-	return &Rate{interval: float32(min(float64(time.Second)/perSecond, float64(longestInterval)))}
+	return &Rate{interval: float32(min(float64(time.Second)/perSecond, float64(longestInterval))), polling: make(chan struct{}, 1)}
 }
 
 // PrivateRate returns a rate that no other process has a part in. perSecond is positive.
@@ -105,8 +104,8 @@ func SharedRate(perSecond float64, keys ...string) (*Rate, error) {
 func (r *Rate) Wait(ctx context.Context) { sleep(ctx, time.Until(r.reserve(ctx))) }
 
 func (r *Rate) reserve(ctx context.Context) (latest time.Time) {
-	r.polling.Lock()
-	defer r.polling.Unlock()
+	r.polling <- struct{}{}
+	defer func() { <-r.polling }()
 	for _, s := range r.schedules {
 		turn, taken := s.take(r.interval)
 		for ; !taken && ctx.Err() == nil; turn, taken = s.take(r.interval) {

@@ -1,45 +1,14 @@
 package send
 
 import (
-	"sync"
+	"context"
 	"time"
 )
 
-// Limiter spaces requests out. It has no clock and never waits, and must be
-// safe for concurrent use.
+// Limiter spaces requests out. It must be safe for concurrent use.
 type Limiter interface {
-	// Reserve takes the next free turn, and returns how long after now it is.
-	Reserve(now time.Time) time.Duration
-}
-
-// catchUp is how far a limiter makes up for turns that were missed. It absorbs
-// late wake-ups, but lets no burst follow a stall.
-const catchUp = 5 * time.Millisecond
-
-// Rate is a [Limiter] that gives turns at even intervals.
-type Rate struct {
-	interval time.Duration
-	mu       sync.Mutex
-	next     time.Time
-}
-
-// NewRate returns a limiter for the given positive number of turns a second.
-func NewRate(perSecond float64) *Rate {
-	return &Rate{interval: scale(time.Second, perSecond)}
-}
-
-// Reserve implements [Limiter].
-func (r *Rate) Reserve(now time.Time) time.Duration {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	turn := r.next
-	if turn.IsZero() {
-		turn = now
-	} else if earliest := now.Add(-catchUp); turn.Before(earliest) {
-		turn = earliest
-	}
-	r.next = turn.Add(r.interval)
-	return max(0, turn.Sub(now))
+	// Wait returns at the caller's turn, or when ctx ends.
+	Wait(ctx context.Context)
 }
 
 // Schedule maps recorded times to times in a run. Each is reckoned from the

@@ -285,18 +285,6 @@ func TestParseTarget(t *testing.T) {
 	}
 }
 
-func TestRateSpacesTurnsAndAllowsNoBurstAfterAStall(t *testing.T) {
-	start, rate := time.Unix(1000, 0), NewRate(100)
-	for i, c := range []struct{ at, want time.Duration }{
-		{0, 0}, {0, 10}, {1, 19}, {32, 0}, {32, 8}, // a late turn does not delay the next
-		{9000, 0}, {9000, 5}, {9000, 15},
-	} {
-		if got := rate.Reserve(start.Add(c.at * time.Millisecond)); got != c.want*time.Millisecond {
-			t.Errorf("turn %d: wait %s, want %d ms", i, got, c.want)
-		}
-	}
-}
-
 func TestSchedule(t *testing.T) {
 	s := Schedule{First: time.Unix(500, 0), Start: time.Unix(9000, 0), Speed: 4}
 	if got := s.Due(time.Unix(560, 0)); !got.Equal(time.Unix(9015, 0)) || !s.Due(time.Time{}).Equal(s.Start) {
