@@ -80,6 +80,7 @@ type Server struct {
 	credit   pool
 	mergers  mergers
 	sink     *Sink
+	counts   counters
 	stopping chan struct{}
 }
 
@@ -137,6 +138,7 @@ func (s *Server) Run(ctx context.Context) error {
 	s.sink.Observe(tails.Observe)
 	tasks.Go(func() { tails.Run(ctx) })
 	tasks.Go(func() { s.presence.Run(ctx) })
+	tasks.Go(func() { s.reportLoad(ctx) })
 	tasks.Go(func() {
 		if err := s.sink.run(ctx); err != nil {
 			s.log.Warn("stopping with events that are not in the archive", "error", err)

@@ -45,6 +45,8 @@ type reporter struct {
 func (s service) Report(stream scrubv1.CollectorService_ReportServer) error {
 	r := &reporter{Server: s.Server, stream: stream, account: account{pool: s.credit}}
 	defer r.account.reserveAtMost(0)
+	s.counts.hosts.Add(1)
+	defer s.counts.hosts.Add(-1)
 	requests := serve.Receive(stream.Context(), stream.Recv)
 	for {
 		request, ok := await(stream.Context(), &r.account, requests, s.stopping)
@@ -93,6 +95,9 @@ func (r *reporter) take(ctx context.Context, batches []*scrubv1.Batch) error {
 	byQuery := map[string][]*scrubv1.Batch{}
 	response := &scrubv1.ReportResponse{}
 	acknowledge := func(batch *scrubv1.Batch, refusal string) {
+		if refusal != "" {
+			r.counts.refused.Add(1)
+		}
 		response.Acks = append(response.Acks, &scrubv1.Ack{QueryId: batch.GetQueryId(), Sequence: batch.GetSequence(), Refusal: refusal})
 	}
 	for _, batch := range batches {
@@ -108,6 +113,7 @@ func (r *reporter) take(ctx context.Context, batches []*scrubv1.Batch) error {
 	}
 	unknown, err := r.persistAll(ctx, byQuery)
 	if err != nil {
+		r.counts.storeErrors.Add(1)
 		return status.Error(codes.Unavailable, err.Error())
 	}
 	for id, batches := range byQuery {
@@ -119,6 +125,8 @@ func (r *reporter) take(ctx context.Context, batches []*scrubv1.Batch) error {
 			acknowledge(batch, refusal)
 		}
 	}
+	r.counts.batches.Add(int64(len(batches)))
+	r.counts.bytes.Add(bytes)
 	response.Credit = uint64(r.account.settle(bytes))
 	return r.stream.Send(response)
 }

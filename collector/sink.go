@@ -1,12 +1,14 @@
 package collector
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/scrub/scrub/collector/spool"
 	"github.com/scrub/scrub/internal/archive"
@@ -20,6 +22,7 @@ type Sink struct {
 	spool    *spool.Spool
 	uploader *spool.Uploader
 	archive  string
+	events   atomic.Int64
 
 	mu        sync.RWMutex // Each Append holds it for reading.
 	observers []func(lines []byte)
@@ -63,8 +66,12 @@ func (s *Sink) append(ctx context.Context, lines []byte, public bool) error {
 	if s.closed {
 		return spool.ErrClosed
 	}
-	if err := s.spool.Append(ctx, lines); err != nil || !public || len(lines) == 0 {
+	if err := s.spool.Append(ctx, lines); err != nil {
 		return err
+	}
+	s.events.Add(int64(bytes.Count(lines, []byte("\n"))))
+	if !public || len(lines) == 0 {
+		return nil
 	}
 	for _, observe := range s.observers {
 		observe(lines)

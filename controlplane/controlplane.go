@@ -60,6 +60,7 @@ type Server struct {
 	catalog  catalog
 	sessions sessions
 	tails    atomic.Int64
+	counts   counters
 	stopping chan struct{}
 }
 

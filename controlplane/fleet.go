@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/scrub/scrub/internal/schema"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
@@ -29,8 +30,10 @@ func (c control) ListHosts(_ context.Context, request *scrubv1.ListHostsRequest)
 	return &scrubv1.ListHostsResponse{Hosts: hosts}, rpcError(c.mirror.Work().Stale)
 }
 
-func (c control) ListCollectors(context.Context, *scrubv1.ListCollectorsRequest) (*scrubv1.ListCollectorsResponse, error) {
-	return &scrubv1.ListCollectorsResponse{Collectors: c.mirror.Collectors()}, rpcError(c.mirror.Work().Stale)
+func (c control) ListCollectors(ctx context.Context, _ *scrubv1.ListCollectorsRequest) (*scrubv1.ListCollectorsResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second) // The list is wanted even if Redis is away.
+	defer cancel()
+	return &scrubv1.ListCollectorsResponse{Collectors: c.store.WithLoads(ctx, c.mirror.Collectors())}, rpcError(c.mirror.Work().Stale)
 }
 
 func (c control) ListStreams(_ context.Context, request *scrubv1.ListStreamsRequest) (*scrubv1.ListStreamsResponse, error) {

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/scrub/scrub/controlplane/assign"
+	"github.com/scrub/scrub/internal/auth"
 	"github.com/scrub/scrub/internal/engine"
 	"github.com/scrub/scrub/internal/registry"
 	"github.com/scrub/scrub/internal/sql"
@@ -65,6 +66,10 @@ func (s *Server) launch(ctx context.Context, draft drafter) (*scrubv1.QueryRecor
 	q.Id, q.Retention = strings.ToLower(rand.Text()[:10]), int64(s.cfg.Retention)
 	schedule(q, time.Now())
 	countHosts(q, s.mirror.Hosts())
+	if err := mayRun(ctx, q.GetPlan()); err != nil {
+		return nil, err
+	}
+	q.Owner = auth.Caller(ctx).Name
 	assign.Draw(q, s.mirror.Hosts(), mathrand.Shuffle)
 	if size := proto.Size(q); size > registry.MaxValueBytes {
 		return nil, status.Errorf(codes.InvalidArgument, "the query's plan takes %d bytes, and the limit is %d", size, registry.MaxValueBytes)
@@ -72,6 +77,8 @@ func (s *Server) launch(ctx context.Context, draft drafter) (*scrubv1.QueryRecor
 	if err := s.store.Create(ctx, q); err != nil {
 		return nil, rpcError(err)
 	}
+	audit(ctx, "run", q) // before any host can hear of it
+	s.counts.started.Add(1)
 	revision, err := s.queries.Create(ctx, q)
 	if err == nil {
 		err = s.mirror.Wait(ctx, revision)
@@ -128,8 +135,10 @@ func (s *Server) compile(text string, args sql.Arguments) (*scrubv1.Plan, error)
 
 // abandon cancels a query that nobody will read. If that fails, the query runs to its deadline.
 func (s *Server) abandon(ctx context.Context, q *scrubv1.QueryRecord) {
-	_, _, err := s.queries.Stop(context.WithoutCancel(ctx), q.GetId(), scrubv1.QueryState_QUERY_STATE_CANCELLED)
-	if err != nil && !errors.Is(err, registry.ErrNoQuery) {
+	stopped, _, err := s.queries.Stop(context.WithoutCancel(ctx), q.GetId(), scrubv1.QueryState_QUERY_STATE_CANCELLED)
+	if err == nil {
+		audit(ctx, "abandon", stopped)
+	} else if !errors.Is(err, registry.ErrNoQuery) {
 		s.log.Warn("cannot cancel an abandoned query", "query", q.GetId(), "error", err)
 	}
 }
@@ -158,6 +167,9 @@ func (c control) ExtendQuery(ctx context.Context, request *scrubv1.ExtendQueryRe
 		return nil, status.Error(codes.InvalidArgument, "a query must be extended by a positive time, such as 10m")
 	}
 	q, revision, err := c.queries.Update(ctx, request.GetId(), func(q *scrubv1.QueryRecord) error {
+		if err := mayExtend(ctx, q); err != nil {
+			return err
+		}
 		if q.GetState() != scrubv1.QueryState_QUERY_STATE_RUNNING || !q.RunsAt(time.Now()) {
 			return status.Errorf(codes.FailedPrecondition, "query %s has ended, so it cannot be extended: run it again", q.GetId())
 		}
@@ -170,15 +182,20 @@ func (c control) ExtendQuery(ctx context.Context, request *scrubv1.ExtendQueryRe
 	if err != nil {
 		return nil, queryError(request.GetId(), err)
 	}
+	audit(ctx, "extend", q)
 	c.showWrite(ctx, revision)
 	return &scrubv1.ExtendQueryResponse{Query: describe(q)}, nil
 }
 
 func (c control) CancelQuery(ctx context.Context, request *scrubv1.CancelQueryRequest) (*scrubv1.CancelQueryResponse, error) {
+	if err := c.mayCancel(ctx, request.GetId()); err != nil {
+		return nil, err
+	}
 	q, revision, err := c.queries.Stop(ctx, request.GetId(), scrubv1.QueryState_QUERY_STATE_CANCELLED)
 	if err != nil {
 		return nil, queryError(request.GetId(), err)
 	}
+	audit(ctx, "cancel", q)
 	c.showWrite(ctx, revision)
 	return &scrubv1.CancelQueryResponse{Query: describe(q)}, nil
 }
@@ -196,7 +213,7 @@ func describe(q *scrubv1.QueryRecord) *scrubv1.Query {
 	query := &scrubv1.Query{
 		Id: q.GetId(), Sql: q.GetSql(), Parameters: q.GetParameters(), State: q.GetState(), Shape: scrubv1.ResultShape_RESULT_SHAPE_TOTAL,
 		Window: plan.GetWindow(), Start: timestamp(q.GetStart()), Deadline: timestamppb.New(q.End()),
-		TimeLeft: timeLeft(q), Aggregated: plan.GetGrouping() != nil, Sampling: plan.GetSampling(),
+		TimeLeft: timeLeft(q), Aggregated: plan.GetGrouping() != nil, Sampling: plan.GetSampling(), Owner: q.GetOwner(),
 	}
 	if panes := time.Duration(plan.GetPanes()); panes > 0 {
 		query.Window, query.Every = durationpb.New(panes*plan.GetWindow().AsDuration()), plan.GetWindow()

@@ -51,9 +51,13 @@ func (c control) WatchResults(request *scrubv1.WatchResultsRequest, stream scrub
 	if err != nil {
 		return queryError(request.GetId(), err)
 	}
+	if err := maySee(stream.Context(), q.GetPlan()); err != nil {
+		return err
+	}
 	if q.GetPlan().GetTrace() != nil {
 		return status.Errorf(codes.FailedPrecondition, "%s is a trace, whose timelines go only to whoever started it", q.GetId())
 	}
+	audit(stream.Context(), "read", q)
 	w := &watcher{Server: c.Server, query: q, cursor: at, send: func(update *scrubv1.Update) error {
 		return stream.Send(&scrubv1.WatchResultsResponse{Update: update})
 	}}
@@ -78,6 +82,8 @@ type watcher struct {
 }
 
 func (w *watcher) run(ctx context.Context) error {
+	w.counts.watchers.Add(1)
+	defer w.counts.watchers.Add(-1)
 	w.began, w.active = time.Now(), time.Now()
 	if err := w.sendQuery(); err != nil {
 		return err

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scrub/scrub/collector"
 	"github.com/scrub/scrub/internal/serve"
 	"github.com/scrub/scrub/internal/stack"
 )
@@ -28,6 +27,7 @@ a folder of its own that outlives it, and all of them the same --archive.`,
 	storage.add(cmd)
 	var events eventFlags
 	events.add(cmd)
+	cfg := addCollectorLimits(cmd)
 	return a.asServer(cmd, "127.0.0.1:7401", "127.0.0.1:7481", func(_ context.Context, s site) ([]serve.Part, error) {
 		addr := cmp.Or(*advertise, s.server.Addr())
 		if err := checkAdvertised(addr); err != nil {
@@ -36,10 +36,9 @@ a folder of its own that outlives it, and all of them the same --archive.`,
 		if err := storage.settle(); err != nil {
 			return nil, err
 		}
-		return stack.NewCollector(s.server, collector.Config{
-			Etcd: s.etcd, Redis: s.redis, Advertise: addr, DataDir: storage.dataDir, Archive: storage.archive,
-			Version: version(), Logger: s.logger,
-		}, events.amqp)
+		cfg.Etcd, cfg.Redis, cfg.Logger, cfg.Version = s.etcd, s.redis, s.logger, version()
+		cfg.Advertise, cfg.DataDir, cfg.Archive = addr, storage.dataDir, storage.archive
+		return stack.NewCollector(s.server, *cfg, events.amqp)
 	})
 }
 

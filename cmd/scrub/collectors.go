@@ -13,7 +13,7 @@ import (
 func newCollectorsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "collectors",
-		Short:             "List the running collectors",
+		Short:             "List the running collectors, with their builds and rates",
 		GroupID:           groupQuery,
 		Args:              takes(),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -24,10 +24,22 @@ func newCollectorsCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		listing := render.NewListing("id", "address", "started", "version")
+		listing := render.NewListing("id", "address", "started", "version", "hosts", "batches_per_s", "bytes_per_s", "events_per_s")
 		for _, c := range resp.GetCollectors() {
-			listing.Add(render.Text(c.GetId()), render.Text(c.GetAddress()), render.Time(c.GetStarted()), render.Text(c.GetVersion()))
+			row := []*scrubv1.Value{render.Text(c.GetId()), render.Text(c.GetAddress()), render.Time(c.GetStarted()), render.Text(c.GetVersion())}
+			listing.Add(append(row, loadValues(c.GetLoad())...)...)
 		}
 		return a.list(listing, *format, `no collector is running, so no query can; start one with "scrub collector"`)
 	})
+}
+
+// loadValues are NULL for a collector whose load is not known.
+func loadValues(load *scrubv1.CollectorLoad) []*scrubv1.Value {
+	if load == nil {
+		return make([]*scrubv1.Value, 4)
+	}
+	return []*scrubv1.Value{
+		render.Int(int64(load.GetHosts())), perSecondValue(load.GetBatchesPerSecond()),
+		perSecondValue(load.GetBytesPerSecond()), perSecondValue(load.GetEventsPerSecond()),
+	}
 }

@@ -17,8 +17,10 @@ func newControlPlaneCommand(a *app) *cobra.Command {
 		Long: `Serves the control API and the hosts' leases. It keeps nothing itself: run any
 number on one etcd and one Redis.`,
 	}
+	cfg := addControlPlaneLimits(cmd)
 	return a.asServer(cmd, dial.DefaultAddr, defaultHTTP, func(_ context.Context, s site) ([]serve.Part, error) {
-		plane, err := controlplane.New(controlplane.Config{Etcd: s.etcd, Redis: s.redis, Logger: s.logger})
+		cfg.Etcd, cfg.Redis, cfg.Logger = s.etcd, s.redis, s.logger
+		plane, err := controlplane.New(*cfg)
 		return []serve.Part{plane}, err
 	})
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/scrub/scrub/cmd/scrub/internal/demo"
 	"github.com/scrub/scrub/cmd/scrub/internal/shop"
+	"github.com/scrub/scrub/collector"
+	"github.com/scrub/scrub/controlplane"
 	"github.com/scrub/scrub/internal/dial"
 	"github.com/scrub/scrub/internal/stack"
 )
@@ -21,7 +23,9 @@ type devFlags struct {
 	backendFlags
 	storageFlags
 	eventFlags
-	demo bool
+	controlPlane *controlplane.Config
+	collector    *collector.Config
+	demo         bool
 }
 
 func newDevCommand(a *app) *cobra.Command {
@@ -41,12 +45,13 @@ Without --redis, results live in memory and end with the process.`,
 	f.backendFlags.add(cmd, nil, "")
 	f.storageFlags.add(cmd)
 	f.eventFlags.add(cmd)
+	f.controlPlane, f.collector = addControlPlaneLimits(cmd), addCollectorLimits(cmd)
 	cmd.Flags().BoolVar(&f.demo, "demo", false, "also run the sample shop, with eight hours of traffic")
 	return cmd
 }
 
 func (a *app) runDev(ctx context.Context, f devFlags) (err error) {
-	if err := f.settle(); err != nil {
+	if err := errors.Join(f.settle(), f.backendFlags.load()); err != nil {
 		return err
 	}
 	front, err := a.serveConfig(f.listenFlags)
@@ -60,7 +65,8 @@ func (a *app) runDev(ctx context.Context, f devFlags) (err error) {
 	servers, err := stack.Start(ctx, stack.Config{
 		Listen: front.Listen, HTTP: front.HTTP, Fluent: f.fluent, Security: front.Security, Insecure: front.Insecure,
 		DataDir: f.dataDir, Archive: f.archive, AMQP: f.amqp, Etcd: f.etcd, Redis: f.redis,
-		Version: version(), Logger: logger,
+		EtcdLogin: f.etcdLogin, RedisLogin: f.redisLogin, ControlPlane: *f.controlPlane, Collector: *f.collector,
+		Command: "dev", Version: version(), Logger: logger,
 	})
 	if err != nil {
 		return err

@@ -34,10 +34,10 @@ func newQueriesCommand(a *app) *cobra.Command {
 }
 
 func queryListing(queries ...*scrubv1.Query) *render.Listing {
-	listing := render.NewListing("id", "state", "start", "time_left", "sql")
+	listing := render.NewListing("id", "state", "start", "time_left", "owner", "sql")
 	for _, q := range queries {
 		listing.Add(render.Text(q.GetId()), render.Text(render.State(q.GetState())),
-			render.Time(q.GetStart()), render.Duration(q.GetTimeLeft()), render.Text(q.GetSql()))
+			render.Time(q.GetStart()), render.Duration(q.GetTimeLeft()), render.Text(q.GetOwner()), render.Text(q.GetSql()))
 	}
 	return listing
 }

@@ -66,6 +66,8 @@ func (a *app) replay(ctx context.Context, config replay.Config, f format, files 
 	ctx, interrupt := context.WithCancel(ctx)
 	defer interrupt()
 	config.Progress = new(replay.Progress)
+	config.ShareRate, config.Warn = true, func(text string) { a.notef("%s", textout.Safe(text)) }
+	defer showReplay(config)()
 	stopBar := startReplayBar(a.stderr, config.Progress)
 	rows := a.replayRows(f, config.DryRun)
 	if rows != nil {

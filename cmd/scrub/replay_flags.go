@@ -45,7 +45,7 @@ func addReplayFlags(a *app, cmd *cobra.Command) *replayFlags {
 	f.BoolVar(&r.KeepHost, "keep-host", false, "send the recorded Host, and not the target's")
 	f.BoolVar(&r.Choose.AllowWrites, "allow-writes", false, "also send requests that are not known to be reads")
 	f.IntVar(&r.Concurrency, "concurrency", replay.DefaultConcurrency, "keep `n` requests in flight")
-	f.Float64Var(&r.Rate, "rate", 0, "send at most `n` requests a second; 0 is no limit (default 100, or none for loopback or with --speed)")
+	f.Float64Var(&r.Rate, "rate", 0, "send at most `n` requests a second, with your other replays to that server; 0 is no limit (default 100, or none for loopback or with --speed)")
 	f.Float64Var(&r.Speed, "speed", 0, "send every request on the recorded schedule, `n` times as fast")
 	f.DurationVar(&r.Timeout, "timeout", send.DefaultTimeout, "how long an answer may take")
 	f.StringVar(&r.TLS.CA, "target-ca", "", "trust the certificates in this PEM `file` for the target and the baseline")

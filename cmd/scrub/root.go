@@ -65,6 +65,7 @@ Exit status: 0 fine, 1 a check failed, 2 an error, 3 finished but incomplete.`,
 		newDevCommand(a),
 		newControlPlaneCommand(a),
 		newCollectorCommand(a),
+		newInspectCommand(a),
 		newTokenCommand(a),
 		newTokensCommand(a),
 

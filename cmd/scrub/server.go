@@ -11,7 +11,6 @@ import (
 
 	"github.com/scrub/scrub/internal/registry"
 	"github.com/scrub/scrub/internal/serve"
-	"github.com/scrub/scrub/internal/store"
 )
 
 // listenFlags are what every server takes.
@@ -29,17 +28,6 @@ func (f *listenFlags) add(cmd *cobra.Command, listen, http string) {
 	flags.BoolVar(&f.insecure, "insecure", false, "allow listening beyond loopback without TLS, or without --tokens or --client-ca")
 	f.securityFlags.add(cmd)
 	f.logFlags.add(cmd)
-}
-
-// backendFlags say where etcd and Redis are.
-type backendFlags struct {
-	etcd  []string
-	redis string
-}
-
-func (f *backendFlags) add(cmd *cobra.Command, etcd []string, redis string) {
-	cmd.Flags().StringSliceVar(&f.etcd, "etcd", etcd, "etcd's `endpoints`, between commas")
-	cmd.Flags().StringVar(&f.redis, "redis", redis, "the `URL` of Redis, or of any node of a Redis Cluster")
 }
 
 // A site is what the part in a server is built on.
@@ -64,6 +52,10 @@ func (a *app) asServer(cmd *cobra.Command, listen, http string, build func(conte
 		if err != nil {
 			return err
 		}
+		if err := backends.load(); err != nil {
+			return err
+		}
+		cfg.Command, cfg.Version = cmd.Name(), version()
 		cfg.SharePort, _ = cmd.Flags().GetBool("share-port") // Only collectors have these flags.
 		cfg.Fluent, _ = cmd.Flags().GetString("fluent")
 		ctx, s := cmd.Context(), site{logger: cfg.Logger}
@@ -71,14 +63,14 @@ func (a *app) asServer(cmd *cobra.Command, listen, http string, build func(conte
 			return err
 		}
 		defer s.server.Close()
-		if s.etcd, err = registry.Connect(backends.etcd); err != nil {
+		if s.etcd, err = backends.etcdLogin.Connect(backends.etcd); err != nil {
 			return noBackend("--etcd", err)
 		}
 		defer s.etcd.Close()
 		if err := registry.Check(ctx, s.etcd); err != nil {
 			return noBackend("--etcd", err)
 		}
-		if s.redis, err = store.Connect(ctx, backends.redis); err != nil {
+		if s.redis, err = backends.redisLogin.Connect(ctx, backends.redis); err != nil {
 			return noBackend("--redis", err)
 		}
 		defer s.redis.Close()

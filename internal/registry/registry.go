@@ -13,8 +13,10 @@ package registry
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -42,12 +44,43 @@ const MaxValueBytes = 1 << 20
 const callTimeout = 5 * time.Second
 
 // Connect returns a client for the given host:port addresses or URLs, without waiting for the network.
-func Connect(endpoints []string) (*clientv3.Client, error) {
+func Connect(endpoints []string) (*clientv3.Client, error) { return Credentials{}.Connect(endpoints) }
+
+// Credentials get a client into an etcd that is secured.
+type Credentials struct {
+	// TLS, if set, is used to every endpoint.
+	TLS            *tls.Config
+	User, Password string
+}
+
+// Connect is like the function Connect, but with a User it waits until it has logged in.
+func (c Credentials) Connect(endpoints []string) (*clientv3.Client, error) {
+	if (c.User == "") != (c.Password == "") {
+		return nil, errors.New("etcd's user and password go together")
+	}
+	// The client goes by the first endpoint's scheme, and would drop TLS without a word.
+	hasScheme := func(scheme string) bool {
+		return slices.ContainsFunc(endpoints, func(e string) bool { return strings.HasPrefix(strings.ToLower(e), scheme) })
+	}
+	if c.TLS == nil && hasScheme("https://") {
+		c.TLS = &tls.Config{}
+	}
+	if c.TLS != nil && hasScheme("http://") {
+		return nil, errors.New("etcd is to be reached over TLS, so no endpoint can start with http://")
+	}
+	var loginTime time.Duration
+	if c.User != "" {
+		loginTime = callTimeout
+	}
 	if len(endpoints) == 0 {
 		return nil, errors.New("no etcd endpoint was given")
 	}
 	client, err := clientv3.New(clientv3.Config{
 		Endpoints:            endpoints,
+		TLS:                  c.TLS,
+		Username:             c.User,
+		Password:             c.Password,
+		DialTimeout:          loginTime,
 		DialKeepAliveTime:    10 * time.Second,
 		DialKeepAliveTimeout: callTimeout,
 		DialOptions:          []grpc.DialOption{dial.Reconnect()},

@@ -14,6 +14,8 @@ type checker struct {
 	*report
 	scope *scope
 	ids   map[string]int
+	// whole is set once the query is known to read a gRPC message whole.
+	whole bool
 	// spent counts the bytes of the constants and patterns worked on so far.
 	spent int
 	// functions caches functionNames.

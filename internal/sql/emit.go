@@ -31,6 +31,11 @@ func inputOf(e *expr, index int) *scrubv1.Expr {
 
 // overEvent writes an expression of one event, and adds the inputs that it reads to the plan.
 func (p *planner) overEvent(e *expr) *scrubv1.Expr {
+	p.whole = p.whole || e != nil && exposesMessage(e)
+	return p.withInputs(e)
+}
+
+func (p *planner) withInputs(e *expr) *scrubv1.Expr {
 	switch {
 	case e == nil:
 		return nil
@@ -44,7 +49,7 @@ func (p *planner) overEvent(e *expr) *scrubv1.Expr {
 		}
 		return inputOf(e, p.inputs[e.id])
 	}
-	return p.emit(e, p.overEvent)
+	return p.emit(e, p.withInputs)
 }
 
 // overResult writes an expression of a group's row or, if there is no grouping, of an event.

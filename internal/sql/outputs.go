@@ -127,6 +127,7 @@ func (c *checker) star(n *node) (outputs []output) {
 		}
 	} else {
 		parent := c.walk(n.args[0])
+		c.whole = c.whole || exposesMessage(parent)
 		if parent.kind == schema.Map || parent.kind == schema.Dynamic {
 			// The keys differ from event to event, so they cannot be columns.
 			return []output{{name: c.defaultName(n.args[0], parent), long: c.source(parent.span), at: n.span, expr: c.check(n.args[0])}}

@@ -63,10 +63,12 @@ func planQuery(r *report, q *query, fleet []schema.Host, limits Limits) (*scrubv
 	if r.failed() {
 		return nil, r.err
 	}
-	plan := newPlanner(newChecker(r, columns), limits).query(q)
+	p := newPlanner(newChecker(r, columns), limits)
+	plan := p.query(q)
 	if r.failed() {
 		return nil, r.err
 	}
+	plan.Whole = p.whole
 	return plan, nil
 }
 

@@ -36,7 +36,7 @@ type Backends struct {
 // it does not.
 func OpenBackends(ctx context.Context, cfg Config) (*Backends, error) {
 	b := &Backends{}
-	err := b.openRedis(ctx, cfg.Redis)
+	err := b.openRedis(ctx, cfg.Redis, cfg.RedisLogin)
 	if err == nil {
 		err = b.openEtcd(ctx, cfg)
 	}
@@ -57,13 +57,14 @@ func (b *Backends) Close() {
 
 func (b *Backends) onClose(f func()) { b.closers = append(b.closers, f) }
 
-func (b *Backends) openRedis(ctx context.Context, address string) (err error) {
+func (b *Backends) openRedis(ctx context.Context, address string, login store.Credentials) (err error) {
 	if address == "" {
+		login = store.Credentials{}
 		if address, err = b.embedRedis(); err != nil {
 			return fmt.Errorf("start the in-memory Redis: %w", err)
 		}
 	}
-	if b.Redis, err = store.Connect(ctx, address); err == nil {
+	if b.Redis, err = login.Connect(ctx, address); err == nil {
 		b.onClose(func() { _ = b.Redis.Close() })
 	}
 	return err
@@ -91,7 +92,7 @@ func (b *Backends) embedRedis() (address string, err error) {
 
 func (b *Backends) openEtcd(ctx context.Context, cfg Config) (err error) {
 	if len(cfg.Etcd) > 0 {
-		if b.Etcd, err = registry.Connect(cfg.Etcd); err != nil {
+		if b.Etcd, err = cfg.EtcdLogin.Connect(cfg.Etcd); err != nil {
 			return err
 		}
 		b.onClose(func() { _ = b.Etcd.Close() })

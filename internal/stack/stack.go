@@ -15,7 +15,9 @@ import (
 
 	"github.com/scrub/scrub/collector"
 	"github.com/scrub/scrub/controlplane"
+	"github.com/scrub/scrub/internal/registry"
 	"github.com/scrub/scrub/internal/serve"
+	"github.com/scrub/scrub/internal/store"
 )
 
 // startTime bounds the wait for the servers to be ready.
@@ -34,10 +36,13 @@ type Config struct {
 	// AMQP is the URL of a broker to publish events to, or empty.
 	AMQP string
 	// Etcd and Redis name real servers to use in place of the embedded ones.
-	Etcd    []string
-	Redis   string
-	Version string
-	Logger  *slog.Logger
+	Etcd       []string
+	Redis      string
+	EtcdLogin  registry.Credentials
+	RedisLogin store.Credentials
+	// Version and Command are as in serve.Config.
+	Version, Command string
+	Logger           *slog.Logger
 	// ControlPlane and Collector set limits. Their clients, address, version and logger are filled in.
 	ControlPlane controlplane.Config
 	Collector    collector.Config
@@ -58,7 +63,8 @@ type Stack struct {
 // Start returns once a query can be run. ctx bounds only the start: the stack runs until Close.
 func Start(ctx context.Context, cfg Config) (*Stack, error) {
 	server, err := serve.Listen(serve.Config{
-		Listen: cfg.Listen, HTTP: cfg.HTTP, Fluent: cfg.Fluent, Security: cfg.Security, Insecure: cfg.Insecure, Logger: cfg.Logger,
+		Listen: cfg.Listen, HTTP: cfg.HTTP, Fluent: cfg.Fluent, Security: cfg.Security, Insecure: cfg.Insecure,
+		Logger: cfg.Logger, Version: cfg.Version, Command: cfg.Command,
 	})
 	if err != nil {
 		return nil, err

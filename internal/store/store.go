@@ -19,9 +19,11 @@ package store
 
 import (
 	"context"
+	"crypto/tls"
 	"embed"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"strconv"
 	"strings"
@@ -64,6 +66,17 @@ var silenceClient = sync.OnceFunc(logging.Disable)
 // Connect returns a client for the Redis at address, which is host:port or a redis:// or rediss://
 // URL. If that server is a node of a cluster, the client is for the whole cluster.
 func Connect(ctx context.Context, address string) (redis.UniversalClient, error) {
+	return Credentials{}.Connect(ctx, address)
+}
+
+// Credentials get a client into a Redis that is secured. What is set overrides the URL.
+type Credentials struct {
+	TLS      *tls.Config
+	Password string
+}
+
+// Connect is like the function Connect.
+func (c Credentials) Connect(ctx context.Context, address string) (redis.UniversalClient, error) {
 	silenceClient()
 	if !strings.Contains(address, "://") {
 		address = "redis://" + address
@@ -74,6 +87,13 @@ func Connect(ctx context.Context, address string) (redis.UniversalClient, error)
 			err = quoted.Err // The URL may hold a password.
 		}
 		return nil, fmt.Errorf("read the Redis URL, which should be like redis://127.0.0.1:6379: %w", err)
+	}
+	if c.Password != "" {
+		options.Password = c.Password
+	}
+	if c.TLS != nil {
+		options.TLSConfig = c.TLS.Clone()
+		options.TLSConfig.ServerName, _, _ = net.SplitHostPort(options.Addr) // for a cluster's other nodes too
 	}
 	options.ContextTimeoutEnabled = true
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}

@@ -2144,7 +2144,10 @@ type Query struct {
 	// Whether the query records whole calls.
 	Capture bool `protobuf:"varint,21,opt,name=capture,proto3" json:"capture,omitempty"`
 	// The values of its :parameters.
-	Parameters    map[string]*Value `protobuf:"bytes,60,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Parameters map[string]*Value `protobuf:"bytes,60,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The name of the token that started it. Only that name, or an admin, can extend or cancel it.
+	// Empty on a server that is open.
+	Owner         string `protobuf:"bytes,50,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2289,6 +2292,13 @@ func (x *Query) GetParameters() map[string]*Value {
 		return x.Parameters
 	}
 	return nil
+}
+
+func (x *Query) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
 }
 
 // ResultColumn is one selected column.
@@ -3706,7 +3716,9 @@ type Collector struct {
 	Version string                 `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
 	Started *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=started,proto3" json:"started,omitempty"`
 	// Where it archives events: an s3:// location, or an absolute path on its machine.
-	Archive       string `protobuf:"bytes,5,opt,name=archive,proto3" json:"archive,omitempty"`
+	Archive string `protobuf:"bytes,5,opt,name=archive,proto3" json:"archive,omitempty"`
+	// Unset for a collector that has not told Redis lately.
+	Load          *CollectorLoad `protobuf:"bytes,50,opt,name=load,proto3" json:"load,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3776,6 +3788,82 @@ func (x *Collector) GetArchive() string {
 	return ""
 }
 
+func (x *Collector) GetLoad() *CollectorLoad {
+	if x != nil {
+		return x.Load
+	}
+	return nil
+}
+
+// CollectorLoad is how busy a collector has been in the last few seconds.
+type CollectorLoad struct {
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	Hosts            uint32                 `protobuf:"varint,1,opt,name=hosts,proto3" json:"hosts,omitempty"`
+	BatchesPerSecond float64                `protobuf:"fixed64,2,opt,name=batches_per_second,json=batchesPerSecond,proto3" json:"batches_per_second,omitempty"`
+	BytesPerSecond   float64                `protobuf:"fixed64,3,opt,name=bytes_per_second,json=bytesPerSecond,proto3" json:"bytes_per_second,omitempty"`
+	EventsPerSecond  float64                `protobuf:"fixed64,4,opt,name=events_per_second,json=eventsPerSecond,proto3" json:"events_per_second,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *CollectorLoad) Reset() {
+	*x = CollectorLoad{}
+	mi := &file_scrub_v1_control_proto_msgTypes[56]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CollectorLoad) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CollectorLoad) ProtoMessage() {}
+
+func (x *CollectorLoad) ProtoReflect() protoreflect.Message {
+	mi := &file_scrub_v1_control_proto_msgTypes[56]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CollectorLoad.ProtoReflect.Descriptor instead.
+func (*CollectorLoad) Descriptor() ([]byte, []int) {
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{56}
+}
+
+func (x *CollectorLoad) GetHosts() uint32 {
+	if x != nil {
+		return x.Hosts
+	}
+	return 0
+}
+
+func (x *CollectorLoad) GetBatchesPerSecond() float64 {
+	if x != nil {
+		return x.BatchesPerSecond
+	}
+	return 0
+}
+
+func (x *CollectorLoad) GetBytesPerSecond() float64 {
+	if x != nil {
+		return x.BytesPerSecond
+	}
+	return 0
+}
+
+func (x *CollectorLoad) GetEventsPerSecond() float64 {
+	if x != nil {
+		return x.EventsPerSecond
+	}
+	return 0
+}
+
 // FleetStream is one schema of a stream, and who has it.
 type FleetStream struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -3789,7 +3877,7 @@ type FleetStream struct {
 
 func (x *FleetStream) Reset() {
 	*x = FleetStream{}
-	mi := &file_scrub_v1_control_proto_msgTypes[56]
+	mi := &file_scrub_v1_control_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3801,7 +3889,7 @@ func (x *FleetStream) String() string {
 func (*FleetStream) ProtoMessage() {}
 
 func (x *FleetStream) ProtoReflect() protoreflect.Message {
-	mi := &file_scrub_v1_control_proto_msgTypes[56]
+	mi := &file_scrub_v1_control_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3814,7 +3902,7 @@ func (x *FleetStream) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FleetStream.ProtoReflect.Descriptor instead.
 func (*FleetStream) Descriptor() ([]byte, []int) {
-	return file_scrub_v1_control_proto_rawDescGZIP(), []int{56}
+	return file_scrub_v1_control_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *FleetStream) GetSchema() *StreamSchema {
@@ -3964,7 +4052,7 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\x12ListStreamsRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"F\n" +
 	"\x13ListStreamsResponse\x12/\n" +
-	"\astreams\x18\x01 \x03(\v2\x15.scrub.v1.FleetStreamR\astreams\"\xf8\x05\n" +
+	"\astreams\x18\x01 \x03(\v2\x15.scrub.v1.FleetStreamR\astreams\"\x8e\x06\n" +
 	"\x05Query\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12*\n" +
@@ -3986,7 +4074,8 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\acapture\x18\x15 \x01(\bR\acapture\x12?\n" +
 	"\n" +
 	"parameters\x18< \x03(\v2\x1f.scrub.v1.Query.ParametersEntryR\n" +
-	"parameters\x1aN\n" +
+	"parameters\x12\x14\n" +
+	"\x05owner\x182 \x01(\tR\x05owner\x1aN\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
 	"\x05value\x18\x02 \x01(\v2\x0f.scrub.v1.ValueR\x05value:\x028\x01\"\x7f\n" +
@@ -4108,13 +4197,19 @@ const file_scrub_v1_control_proto_rawDesc = "" +
 	"\fAttachedHost\x12&\n" +
 	"\x04info\x18\x01 \x01(\v2\x12.scrub.v1.HostInfoR\x04info\x12\x18\n" +
 	"\astreams\x18\x02 \x03(\tR\astreams\x126\n" +
-	"\battached\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\battached\"\x9f\x01\n" +
+	"\battached\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\battached\"\xcc\x01\n" +
 	"\tCollector\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x124\n" +
 	"\astarted\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x12\x18\n" +
-	"\aarchive\x18\x05 \x01(\tR\aarchive\"o\n" +
+	"\aarchive\x18\x05 \x01(\tR\aarchive\x12+\n" +
+	"\x04load\x182 \x01(\v2\x17.scrub.v1.CollectorLoadR\x04load\"\xa9\x01\n" +
+	"\rCollectorLoad\x12\x14\n" +
+	"\x05hosts\x18\x01 \x01(\rR\x05hosts\x12,\n" +
+	"\x12batches_per_second\x18\x02 \x01(\x01R\x10batchesPerSecond\x12(\n" +
+	"\x10bytes_per_second\x18\x03 \x01(\x01R\x0ebytesPerSecond\x12*\n" +
+	"\x11events_per_second\x18\x04 \x01(\x01R\x0feventsPerSecond\"o\n" +
 	"\vFleetStream\x12.\n" +
 	"\x06schema\x18\x01 \x01(\v2\x16.scrub.v1.StreamSchemaR\x06schema\x12\x1a\n" +
 	"\bservices\x18\x02 \x03(\tR\bservices\x12\x14\n" +
@@ -4175,7 +4270,7 @@ func file_scrub_v1_control_proto_rawDescGZIP() []byte {
 }
 
 var file_scrub_v1_control_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_scrub_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 63)
+var file_scrub_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 64)
 var file_scrub_v1_control_proto_goTypes = []any{
 	(QueryState)(0),                  // 0: scrub.v1.QueryState
 	(ResultShape)(0),                 // 1: scrub.v1.ResultShape
@@ -4236,81 +4331,82 @@ var file_scrub_v1_control_proto_goTypes = []any{
 	(*SqlError)(nil),                 // 56: scrub.v1.SqlError
 	(*AttachedHost)(nil),             // 57: scrub.v1.AttachedHost
 	(*Collector)(nil),                // 58: scrub.v1.Collector
-	(*FleetStream)(nil),              // 59: scrub.v1.FleetStream
-	nil,                              // 60: scrub.v1.RunQueryRequest.ParametersEntry
-	nil,                              // 61: scrub.v1.CreateQueryRequest.ParametersEntry
-	nil,                              // 62: scrub.v1.CheckQueryRequest.ParametersEntry
-	nil,                              // 63: scrub.v1.RunSavedQueryRequest.ParametersEntry
-	nil,                              // 64: scrub.v1.Query.ParametersEntry
-	nil,                              // 65: scrub.v1.TimelineEvent.FieldsEntry
-	(*durationpb.Duration)(nil),      // 66: google.protobuf.Duration
-	(*Parameter)(nil),                // 67: scrub.v1.Parameter
-	(*SavedQuery)(nil),               // 68: scrub.v1.SavedQuery
-	(*Field)(nil),                    // 69: scrub.v1.Field
-	(*timestamppb.Timestamp)(nil),    // 70: google.protobuf.Timestamp
-	(*Sampling)(nil),                 // 71: scrub.v1.Sampling
-	(Kind)(0),                        // 72: scrub.v1.Kind
-	(*Row)(nil),                      // 73: scrub.v1.Row
-	(*HostInfo)(nil),                 // 74: scrub.v1.HostInfo
-	(*StreamSchema)(nil),             // 75: scrub.v1.StreamSchema
-	(*Value)(nil),                    // 76: scrub.v1.Value
+	(*CollectorLoad)(nil),            // 59: scrub.v1.CollectorLoad
+	(*FleetStream)(nil),              // 60: scrub.v1.FleetStream
+	nil,                              // 61: scrub.v1.RunQueryRequest.ParametersEntry
+	nil,                              // 62: scrub.v1.CreateQueryRequest.ParametersEntry
+	nil,                              // 63: scrub.v1.CheckQueryRequest.ParametersEntry
+	nil,                              // 64: scrub.v1.RunSavedQueryRequest.ParametersEntry
+	nil,                              // 65: scrub.v1.Query.ParametersEntry
+	nil,                              // 66: scrub.v1.TimelineEvent.FieldsEntry
+	(*durationpb.Duration)(nil),      // 67: google.protobuf.Duration
+	(*Parameter)(nil),                // 68: scrub.v1.Parameter
+	(*SavedQuery)(nil),               // 69: scrub.v1.SavedQuery
+	(*Field)(nil),                    // 70: scrub.v1.Field
+	(*timestamppb.Timestamp)(nil),    // 71: google.protobuf.Timestamp
+	(*Sampling)(nil),                 // 72: scrub.v1.Sampling
+	(Kind)(0),                        // 73: scrub.v1.Kind
+	(*Row)(nil),                      // 74: scrub.v1.Row
+	(*HostInfo)(nil),                 // 75: scrub.v1.HostInfo
+	(*StreamSchema)(nil),             // 76: scrub.v1.StreamSchema
+	(*Value)(nil),                    // 77: scrub.v1.Value
 }
 var file_scrub_v1_control_proto_depIdxs = []int32{
-	60, // 0: scrub.v1.RunQueryRequest.parameters:type_name -> scrub.v1.RunQueryRequest.ParametersEntry
+	61, // 0: scrub.v1.RunQueryRequest.parameters:type_name -> scrub.v1.RunQueryRequest.ParametersEntry
 	43, // 1: scrub.v1.RunQueryResponse.update:type_name -> scrub.v1.Update
-	61, // 2: scrub.v1.CreateQueryRequest.parameters:type_name -> scrub.v1.CreateQueryRequest.ParametersEntry
+	62, // 2: scrub.v1.CreateQueryRequest.parameters:type_name -> scrub.v1.CreateQueryRequest.ParametersEntry
 	41, // 3: scrub.v1.CreateQueryResponse.query:type_name -> scrub.v1.Query
 	41, // 4: scrub.v1.GetQueryResponse.query:type_name -> scrub.v1.Query
 	41, // 5: scrub.v1.ListQueriesResponse.queries:type_name -> scrub.v1.Query
-	66, // 6: scrub.v1.ExtendQueryRequest.by:type_name -> google.protobuf.Duration
+	67, // 6: scrub.v1.ExtendQueryRequest.by:type_name -> google.protobuf.Duration
 	41, // 7: scrub.v1.ExtendQueryResponse.query:type_name -> scrub.v1.Query
 	41, // 8: scrub.v1.CancelQueryResponse.query:type_name -> scrub.v1.Query
 	43, // 9: scrub.v1.WatchResultsResponse.update:type_name -> scrub.v1.Update
 	52, // 10: scrub.v1.DiagnoseQueryResponse.diagnosis:type_name -> scrub.v1.Diagnosis
-	66, // 11: scrub.v1.RunTraceRequest.lifetime:type_name -> google.protobuf.Duration
+	67, // 11: scrub.v1.RunTraceRequest.lifetime:type_name -> google.protobuf.Duration
 	41, // 12: scrub.v1.RunTraceResponse.query:type_name -> scrub.v1.Query
 	54, // 13: scrub.v1.RunTraceResponse.timeline:type_name -> scrub.v1.Timeline
 	49, // 14: scrub.v1.RunTraceResponse.progress:type_name -> scrub.v1.Progress
 	51, // 15: scrub.v1.RunTraceResponse.end:type_name -> scrub.v1.End
-	62, // 16: scrub.v1.CheckQueryRequest.parameters:type_name -> scrub.v1.CheckQueryRequest.ParametersEntry
+	63, // 16: scrub.v1.CheckQueryRequest.parameters:type_name -> scrub.v1.CheckQueryRequest.ParametersEntry
 	56, // 17: scrub.v1.CheckQueryResponse.error:type_name -> scrub.v1.SqlError
-	67, // 18: scrub.v1.CheckQueryResponse.parameters:type_name -> scrub.v1.Parameter
-	68, // 19: scrub.v1.SaveQueryResponse.query:type_name -> scrub.v1.SavedQuery
-	68, // 20: scrub.v1.SaveQueryResponse.replaced:type_name -> scrub.v1.SavedQuery
-	68, // 21: scrub.v1.ListSavedQueriesResponse.queries:type_name -> scrub.v1.SavedQuery
-	68, // 22: scrub.v1.DeleteSavedQueryResponse.query:type_name -> scrub.v1.SavedQuery
-	63, // 23: scrub.v1.RunSavedQueryRequest.parameters:type_name -> scrub.v1.RunSavedQueryRequest.ParametersEntry
+	68, // 18: scrub.v1.CheckQueryResponse.parameters:type_name -> scrub.v1.Parameter
+	69, // 19: scrub.v1.SaveQueryResponse.query:type_name -> scrub.v1.SavedQuery
+	69, // 20: scrub.v1.SaveQueryResponse.replaced:type_name -> scrub.v1.SavedQuery
+	69, // 21: scrub.v1.ListSavedQueriesResponse.queries:type_name -> scrub.v1.SavedQuery
+	69, // 22: scrub.v1.DeleteSavedQueryResponse.query:type_name -> scrub.v1.SavedQuery
+	64, // 23: scrub.v1.RunSavedQueryRequest.parameters:type_name -> scrub.v1.RunSavedQueryRequest.ParametersEntry
 	41, // 24: scrub.v1.RunSavedQueryResponse.query:type_name -> scrub.v1.Query
-	69, // 25: scrub.v1.GetSessionResponse.common_columns:type_name -> scrub.v1.Field
+	70, // 25: scrub.v1.GetSessionResponse.common_columns:type_name -> scrub.v1.Field
 	57, // 26: scrub.v1.ListHostsResponse.hosts:type_name -> scrub.v1.AttachedHost
 	58, // 27: scrub.v1.ListCollectorsResponse.collectors:type_name -> scrub.v1.Collector
-	59, // 28: scrub.v1.ListStreamsResponse.streams:type_name -> scrub.v1.FleetStream
+	60, // 28: scrub.v1.ListStreamsResponse.streams:type_name -> scrub.v1.FleetStream
 	0,  // 29: scrub.v1.Query.state:type_name -> scrub.v1.QueryState
 	42, // 30: scrub.v1.Query.columns:type_name -> scrub.v1.ResultColumn
 	1,  // 31: scrub.v1.Query.shape:type_name -> scrub.v1.ResultShape
-	66, // 32: scrub.v1.Query.window:type_name -> google.protobuf.Duration
-	70, // 33: scrub.v1.Query.start:type_name -> google.protobuf.Timestamp
-	70, // 34: scrub.v1.Query.deadline:type_name -> google.protobuf.Timestamp
-	66, // 35: scrub.v1.Query.time_left:type_name -> google.protobuf.Duration
-	71, // 36: scrub.v1.Query.sampling:type_name -> scrub.v1.Sampling
-	66, // 37: scrub.v1.Query.every:type_name -> google.protobuf.Duration
+	67, // 32: scrub.v1.Query.window:type_name -> google.protobuf.Duration
+	71, // 33: scrub.v1.Query.start:type_name -> google.protobuf.Timestamp
+	71, // 34: scrub.v1.Query.deadline:type_name -> google.protobuf.Timestamp
+	67, // 35: scrub.v1.Query.time_left:type_name -> google.protobuf.Duration
+	72, // 36: scrub.v1.Query.sampling:type_name -> scrub.v1.Sampling
+	67, // 37: scrub.v1.Query.every:type_name -> google.protobuf.Duration
 	41, // 38: scrub.v1.Query.explained:type_name -> scrub.v1.Query
-	64, // 39: scrub.v1.Query.parameters:type_name -> scrub.v1.Query.ParametersEntry
-	72, // 40: scrub.v1.ResultColumn.kind:type_name -> scrub.v1.Kind
+	65, // 39: scrub.v1.Query.parameters:type_name -> scrub.v1.Query.ParametersEntry
+	73, // 40: scrub.v1.ResultColumn.kind:type_name -> scrub.v1.Kind
 	41, // 41: scrub.v1.Update.query:type_name -> scrub.v1.Query
 	44, // 42: scrub.v1.Update.result:type_name -> scrub.v1.Result
 	49, // 43: scrub.v1.Update.progress:type_name -> scrub.v1.Progress
 	50, // 44: scrub.v1.Update.trimmed:type_name -> scrub.v1.Trimmed
 	51, // 45: scrub.v1.Update.end:type_name -> scrub.v1.End
 	2,  // 46: scrub.v1.Result.kind:type_name -> scrub.v1.ResultKind
-	70, // 47: scrub.v1.Result.window_start:type_name -> google.protobuf.Timestamp
-	70, // 48: scrub.v1.Result.window_end:type_name -> google.protobuf.Timestamp
-	73, // 49: scrub.v1.Result.rows:type_name -> scrub.v1.Row
+	71, // 47: scrub.v1.Result.window_start:type_name -> google.protobuf.Timestamp
+	71, // 48: scrub.v1.Result.window_end:type_name -> google.protobuf.Timestamp
+	74, // 49: scrub.v1.Result.rows:type_name -> scrub.v1.Row
 	45, // 50: scrub.v1.Result.completeness:type_name -> scrub.v1.Completeness
 	46, // 51: scrub.v1.Completeness.missing:type_name -> scrub.v1.MissingHost
 	47, // 52: scrub.v1.Completeness.events:type_name -> scrub.v1.EventCounts
 	48, // 53: scrub.v1.EventCounts.sides:type_name -> scrub.v1.SideCounts
-	66, // 54: scrub.v1.Progress.time_left:type_name -> google.protobuf.Duration
+	67, // 54: scrub.v1.Progress.time_left:type_name -> google.protobuf.Duration
 	47, // 55: scrub.v1.Progress.events:type_name -> scrub.v1.EventCounts
 	46, // 56: scrub.v1.Progress.rejected:type_name -> scrub.v1.MissingHost
 	0,  // 57: scrub.v1.End.state:type_name -> scrub.v1.QueryState
@@ -4318,66 +4414,67 @@ var file_scrub_v1_control_proto_depIdxs = []int32{
 	41, // 59: scrub.v1.Diagnosis.query:type_name -> scrub.v1.Query
 	53, // 60: scrub.v1.Diagnosis.steps:type_name -> scrub.v1.FunnelStep
 	46, // 61: scrub.v1.Diagnosis.missing:type_name -> scrub.v1.MissingHost
-	70, // 62: scrub.v1.Timeline.start:type_name -> google.protobuf.Timestamp
-	66, // 63: scrub.v1.Timeline.duration:type_name -> google.protobuf.Duration
+	71, // 62: scrub.v1.Timeline.start:type_name -> google.protobuf.Timestamp
+	67, // 63: scrub.v1.Timeline.duration:type_name -> google.protobuf.Duration
 	55, // 64: scrub.v1.Timeline.events:type_name -> scrub.v1.TimelineEvent
 	45, // 65: scrub.v1.Timeline.completeness:type_name -> scrub.v1.Completeness
-	66, // 66: scrub.v1.TimelineEvent.offset:type_name -> google.protobuf.Duration
-	66, // 67: scrub.v1.TimelineEvent.duration:type_name -> google.protobuf.Duration
-	65, // 68: scrub.v1.TimelineEvent.fields:type_name -> scrub.v1.TimelineEvent.FieldsEntry
-	74, // 69: scrub.v1.AttachedHost.info:type_name -> scrub.v1.HostInfo
-	70, // 70: scrub.v1.AttachedHost.attached:type_name -> google.protobuf.Timestamp
-	70, // 71: scrub.v1.Collector.started:type_name -> google.protobuf.Timestamp
-	75, // 72: scrub.v1.FleetStream.schema:type_name -> scrub.v1.StreamSchema
-	76, // 73: scrub.v1.RunQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
-	76, // 74: scrub.v1.CreateQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
-	76, // 75: scrub.v1.CheckQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
-	76, // 76: scrub.v1.RunSavedQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
-	76, // 77: scrub.v1.Query.ParametersEntry.value:type_name -> scrub.v1.Value
-	76, // 78: scrub.v1.TimelineEvent.FieldsEntry.value:type_name -> scrub.v1.Value
-	3,  // 79: scrub.v1.ControlService.RunQuery:input_type -> scrub.v1.RunQueryRequest
-	5,  // 80: scrub.v1.ControlService.CreateQuery:input_type -> scrub.v1.CreateQueryRequest
-	7,  // 81: scrub.v1.ControlService.GetQuery:input_type -> scrub.v1.GetQueryRequest
-	9,  // 82: scrub.v1.ControlService.ListQueries:input_type -> scrub.v1.ListQueriesRequest
-	11, // 83: scrub.v1.ControlService.ExtendQuery:input_type -> scrub.v1.ExtendQueryRequest
-	13, // 84: scrub.v1.ControlService.CancelQuery:input_type -> scrub.v1.CancelQueryRequest
-	15, // 85: scrub.v1.ControlService.WatchResults:input_type -> scrub.v1.WatchResultsRequest
-	17, // 86: scrub.v1.ControlService.DiagnoseQuery:input_type -> scrub.v1.DiagnoseQueryRequest
-	19, // 87: scrub.v1.ControlService.RunTrace:input_type -> scrub.v1.RunTraceRequest
-	21, // 88: scrub.v1.ControlService.CheckQuery:input_type -> scrub.v1.CheckQueryRequest
-	23, // 89: scrub.v1.ControlService.SaveQuery:input_type -> scrub.v1.SaveQueryRequest
-	25, // 90: scrub.v1.ControlService.ListSavedQueries:input_type -> scrub.v1.ListSavedQueriesRequest
-	27, // 91: scrub.v1.ControlService.DeleteSavedQuery:input_type -> scrub.v1.DeleteSavedQueryRequest
-	29, // 92: scrub.v1.ControlService.RunSavedQuery:input_type -> scrub.v1.RunSavedQueryRequest
-	31, // 93: scrub.v1.ControlService.GetSession:input_type -> scrub.v1.GetSessionRequest
-	35, // 94: scrub.v1.ControlService.ListHosts:input_type -> scrub.v1.ListHostsRequest
-	37, // 95: scrub.v1.ControlService.ListCollectors:input_type -> scrub.v1.ListCollectorsRequest
-	33, // 96: scrub.v1.ControlService.TailEvents:input_type -> scrub.v1.TailEventsRequest
-	39, // 97: scrub.v1.ControlService.ListStreams:input_type -> scrub.v1.ListStreamsRequest
-	4,  // 98: scrub.v1.ControlService.RunQuery:output_type -> scrub.v1.RunQueryResponse
-	6,  // 99: scrub.v1.ControlService.CreateQuery:output_type -> scrub.v1.CreateQueryResponse
-	8,  // 100: scrub.v1.ControlService.GetQuery:output_type -> scrub.v1.GetQueryResponse
-	10, // 101: scrub.v1.ControlService.ListQueries:output_type -> scrub.v1.ListQueriesResponse
-	12, // 102: scrub.v1.ControlService.ExtendQuery:output_type -> scrub.v1.ExtendQueryResponse
-	14, // 103: scrub.v1.ControlService.CancelQuery:output_type -> scrub.v1.CancelQueryResponse
-	16, // 104: scrub.v1.ControlService.WatchResults:output_type -> scrub.v1.WatchResultsResponse
-	18, // 105: scrub.v1.ControlService.DiagnoseQuery:output_type -> scrub.v1.DiagnoseQueryResponse
-	20, // 106: scrub.v1.ControlService.RunTrace:output_type -> scrub.v1.RunTraceResponse
-	22, // 107: scrub.v1.ControlService.CheckQuery:output_type -> scrub.v1.CheckQueryResponse
-	24, // 108: scrub.v1.ControlService.SaveQuery:output_type -> scrub.v1.SaveQueryResponse
-	26, // 109: scrub.v1.ControlService.ListSavedQueries:output_type -> scrub.v1.ListSavedQueriesResponse
-	28, // 110: scrub.v1.ControlService.DeleteSavedQuery:output_type -> scrub.v1.DeleteSavedQueryResponse
-	30, // 111: scrub.v1.ControlService.RunSavedQuery:output_type -> scrub.v1.RunSavedQueryResponse
-	32, // 112: scrub.v1.ControlService.GetSession:output_type -> scrub.v1.GetSessionResponse
-	36, // 113: scrub.v1.ControlService.ListHosts:output_type -> scrub.v1.ListHostsResponse
-	38, // 114: scrub.v1.ControlService.ListCollectors:output_type -> scrub.v1.ListCollectorsResponse
-	34, // 115: scrub.v1.ControlService.TailEvents:output_type -> scrub.v1.TailEventsResponse
-	40, // 116: scrub.v1.ControlService.ListStreams:output_type -> scrub.v1.ListStreamsResponse
-	98, // [98:117] is the sub-list for method output_type
-	79, // [79:98] is the sub-list for method input_type
-	79, // [79:79] is the sub-list for extension type_name
-	79, // [79:79] is the sub-list for extension extendee
-	0,  // [0:79] is the sub-list for field type_name
+	67, // 66: scrub.v1.TimelineEvent.offset:type_name -> google.protobuf.Duration
+	67, // 67: scrub.v1.TimelineEvent.duration:type_name -> google.protobuf.Duration
+	66, // 68: scrub.v1.TimelineEvent.fields:type_name -> scrub.v1.TimelineEvent.FieldsEntry
+	75, // 69: scrub.v1.AttachedHost.info:type_name -> scrub.v1.HostInfo
+	71, // 70: scrub.v1.AttachedHost.attached:type_name -> google.protobuf.Timestamp
+	71, // 71: scrub.v1.Collector.started:type_name -> google.protobuf.Timestamp
+	59, // 72: scrub.v1.Collector.load:type_name -> scrub.v1.CollectorLoad
+	76, // 73: scrub.v1.FleetStream.schema:type_name -> scrub.v1.StreamSchema
+	77, // 74: scrub.v1.RunQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
+	77, // 75: scrub.v1.CreateQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
+	77, // 76: scrub.v1.CheckQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
+	77, // 77: scrub.v1.RunSavedQueryRequest.ParametersEntry.value:type_name -> scrub.v1.Value
+	77, // 78: scrub.v1.Query.ParametersEntry.value:type_name -> scrub.v1.Value
+	77, // 79: scrub.v1.TimelineEvent.FieldsEntry.value:type_name -> scrub.v1.Value
+	3,  // 80: scrub.v1.ControlService.RunQuery:input_type -> scrub.v1.RunQueryRequest
+	5,  // 81: scrub.v1.ControlService.CreateQuery:input_type -> scrub.v1.CreateQueryRequest
+	7,  // 82: scrub.v1.ControlService.GetQuery:input_type -> scrub.v1.GetQueryRequest
+	9,  // 83: scrub.v1.ControlService.ListQueries:input_type -> scrub.v1.ListQueriesRequest
+	11, // 84: scrub.v1.ControlService.ExtendQuery:input_type -> scrub.v1.ExtendQueryRequest
+	13, // 85: scrub.v1.ControlService.CancelQuery:input_type -> scrub.v1.CancelQueryRequest
+	15, // 86: scrub.v1.ControlService.WatchResults:input_type -> scrub.v1.WatchResultsRequest
+	17, // 87: scrub.v1.ControlService.DiagnoseQuery:input_type -> scrub.v1.DiagnoseQueryRequest
+	19, // 88: scrub.v1.ControlService.RunTrace:input_type -> scrub.v1.RunTraceRequest
+	21, // 89: scrub.v1.ControlService.CheckQuery:input_type -> scrub.v1.CheckQueryRequest
+	23, // 90: scrub.v1.ControlService.SaveQuery:input_type -> scrub.v1.SaveQueryRequest
+	25, // 91: scrub.v1.ControlService.ListSavedQueries:input_type -> scrub.v1.ListSavedQueriesRequest
+	27, // 92: scrub.v1.ControlService.DeleteSavedQuery:input_type -> scrub.v1.DeleteSavedQueryRequest
+	29, // 93: scrub.v1.ControlService.RunSavedQuery:input_type -> scrub.v1.RunSavedQueryRequest
+	31, // 94: scrub.v1.ControlService.GetSession:input_type -> scrub.v1.GetSessionRequest
+	35, // 95: scrub.v1.ControlService.ListHosts:input_type -> scrub.v1.ListHostsRequest
+	37, // 96: scrub.v1.ControlService.ListCollectors:input_type -> scrub.v1.ListCollectorsRequest
+	33, // 97: scrub.v1.ControlService.TailEvents:input_type -> scrub.v1.TailEventsRequest
+	39, // 98: scrub.v1.ControlService.ListStreams:input_type -> scrub.v1.ListStreamsRequest
+	4,  // 99: scrub.v1.ControlService.RunQuery:output_type -> scrub.v1.RunQueryResponse
+	6,  // 100: scrub.v1.ControlService.CreateQuery:output_type -> scrub.v1.CreateQueryResponse
+	8,  // 101: scrub.v1.ControlService.GetQuery:output_type -> scrub.v1.GetQueryResponse
+	10, // 102: scrub.v1.ControlService.ListQueries:output_type -> scrub.v1.ListQueriesResponse
+	12, // 103: scrub.v1.ControlService.ExtendQuery:output_type -> scrub.v1.ExtendQueryResponse
+	14, // 104: scrub.v1.ControlService.CancelQuery:output_type -> scrub.v1.CancelQueryResponse
+	16, // 105: scrub.v1.ControlService.WatchResults:output_type -> scrub.v1.WatchResultsResponse
+	18, // 106: scrub.v1.ControlService.DiagnoseQuery:output_type -> scrub.v1.DiagnoseQueryResponse
+	20, // 107: scrub.v1.ControlService.RunTrace:output_type -> scrub.v1.RunTraceResponse
+	22, // 108: scrub.v1.ControlService.CheckQuery:output_type -> scrub.v1.CheckQueryResponse
+	24, // 109: scrub.v1.ControlService.SaveQuery:output_type -> scrub.v1.SaveQueryResponse
+	26, // 110: scrub.v1.ControlService.ListSavedQueries:output_type -> scrub.v1.ListSavedQueriesResponse
+	28, // 111: scrub.v1.ControlService.DeleteSavedQuery:output_type -> scrub.v1.DeleteSavedQueryResponse
+	30, // 112: scrub.v1.ControlService.RunSavedQuery:output_type -> scrub.v1.RunSavedQueryResponse
+	32, // 113: scrub.v1.ControlService.GetSession:output_type -> scrub.v1.GetSessionResponse
+	36, // 114: scrub.v1.ControlService.ListHosts:output_type -> scrub.v1.ListHostsResponse
+	38, // 115: scrub.v1.ControlService.ListCollectors:output_type -> scrub.v1.ListCollectorsResponse
+	34, // 116: scrub.v1.ControlService.TailEvents:output_type -> scrub.v1.TailEventsResponse
+	40, // 117: scrub.v1.ControlService.ListStreams:output_type -> scrub.v1.ListStreamsResponse
+	99, // [99:118] is the sub-list for method output_type
+	80, // [80:99] is the sub-list for method input_type
+	80, // [80:80] is the sub-list for extension type_name
+	80, // [80:80] is the sub-list for extension extendee
+	0,  // [0:80] is the sub-list for field type_name
 }
 
 func init() { file_scrub_v1_control_proto_init() }
@@ -4409,7 +4506,7 @@ func file_scrub_v1_control_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_scrub_v1_control_proto_rawDesc), len(file_scrub_v1_control_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   63,
+			NumMessages:   64,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -233,7 +233,9 @@ type Plan struct {
 	Into string `protobuf:"bytes,20,opt,name=into,proto3" json:"into,omitempty"`
 	// Set if the query records whole calls. It then has a filter and no outputs, its batches hold
 	// CaptureRecords, and into is "capture.*".
-	Capture       bool `protobuf:"varint,21,opt,name=capture,proto3" json:"capture,omitempty"`
+	Capture bool `protobuf:"varint,21,opt,name=capture,proto3" json:"capture,omitempty"`
+	// The query reads a gRPC message whole, or every field of one, rather than fields that it names.
+	Whole         bool `protobuf:"varint,50,opt,name=whole,proto3" json:"whole,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -397,6 +399,13 @@ func (x *Plan) GetInto() string {
 func (x *Plan) GetCapture() bool {
 	if x != nil {
 		return x.Capture
+	}
+	return false
+}
+
+func (x *Plan) GetWhole() bool {
+	if x != nil {
+		return x.Whole
 	}
 	return false
 }
@@ -1075,7 +1084,7 @@ var File_scrub_v1_plan_proto protoreflect.FileDescriptor
 
 const file_scrub_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x13scrub/v1/plan.proto\x12\bscrub.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"\xcf\x05\n" +
+	"\x13scrub/v1/plan.proto\x12\bscrub.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"\xe5\x05\n" +
 	"\x04Plan\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06stream\x18\x02 \x01(\tR\x06stream\x12'\n" +
@@ -1097,7 +1106,8 @@ const file_scrub_v1_plan_proto_rawDesc = "" +
 	"\aexplain\x18  \x01(\bR\aexplain\x12%\n" +
 	"\x05trace\x18! \x01(\v2\x0f.scrub.v1.TraceR\x05trace\x12\x12\n" +
 	"\x04into\x18\x14 \x01(\tR\x04into\x12\x18\n" +
-	"\acapture\x18\x15 \x01(\bR\acaptureB\b\n" +
+	"\acapture\x18\x15 \x01(\bR\acapture\x12\x14\n" +
+	"\x05whole\x182 \x01(\bR\x05wholeB\b\n" +
 	"\x06_limit\"\x1d\n" +
 	"\x05Trace\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\rR\x05limit\"\xb1\x01\n" +

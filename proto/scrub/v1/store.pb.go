@@ -97,7 +97,9 @@ type QueryRecord struct {
 	HostsAttached   uint32 `protobuf:"varint,30,opt,name=hosts_attached,json=hostsAttached,proto3" json:"hosts_attached,omitempty"`
 	HostsWithStream uint32 `protobuf:"varint,31,opt,name=hosts_with_stream,json=hostsWithStream,proto3" json:"hosts_with_stream,omitempty"`
 	// For people to read: the plan already holds them.
-	Parameters    map[string]*Value `protobuf:"bytes,60,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Parameters map[string]*Value `protobuf:"bytes,60,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// As in Query.
+	Owner         string `protobuf:"bytes,50,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -214,6 +216,13 @@ func (x *QueryRecord) GetParameters() map[string]*Value {
 		return x.Parameters
 	}
 	return nil
+}
+
+func (x *QueryRecord) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
 }
 
 // HostRecord is an attached host in etcd.
@@ -1174,7 +1183,7 @@ var File_scrub_v1_store_proto protoreflect.FileDescriptor
 
 const file_scrub_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x14scrub/v1/store.proto\x12\bscrub.v1\x1a\x18scrub/v1/collector.proto\x1a\x16scrub/v1/control.proto\x1a\x13scrub/v1/plan.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"\xf8\x03\n" +
+	"\x14scrub/v1/store.proto\x12\bscrub.v1\x1a\x18scrub/v1/collector.proto\x1a\x16scrub/v1/control.proto\x1a\x13scrub/v1/plan.proto\x1a\x15scrub/v1/schema.proto\x1a\x14scrub/v1/value.proto\"\x8e\x04\n" +
 	"\vQueryRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12\"\n" +
@@ -1189,7 +1198,8 @@ const file_scrub_v1_store_proto_rawDesc = "" +
 	"\x11hosts_with_stream\x18\x1f \x01(\rR\x0fhostsWithStream\x12E\n" +
 	"\n" +
 	"parameters\x18< \x03(\v2%.scrub.v1.QueryRecord.ParametersEntryR\n" +
-	"parameters\x1aN\n" +
+	"parameters\x12\x14\n" +
+	"\x05owner\x182 \x01(\tR\x05owner\x1aN\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
 	"\x05value\x18\x02 \x01(\v2\x0f.scrub.v1.ValueR\x05value:\x028\x01\"\xc9\x01\n" +
