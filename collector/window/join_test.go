@@ -157,6 +157,14 @@ func TestAWindowClosesOnceEveryHostHasReportedWithinPastIt(t *testing.T) {
 	}
 }
 
+func TestSlidingWindowsTakeJoinedRows(t *testing.T) {
+	r := newJoinRig(t, countMatched+"WINDOW 4s EVERY 2s").run(steadyRequests("r", 4000, 16_000, 100, 1), rand.New(rand.NewPCG(2, 2)), nil)
+	// Each of the 96 matches is in two windows.
+	if r.count() != 2*96 || !r.end.GetComplete() || r.incomplete() != nil {
+		t.Errorf("counted %d, with the verdict %v", r.count(), r.end)
+	}
+}
+
 func TestWhatAJoinLacksSpoilsTheWindowsWithinReach(t *testing.T) {
 	events := steadyRequests("r", 2000, 18_000, 100, 1)
 	t.Run("a gap, filled too late", func(t *testing.T) {
