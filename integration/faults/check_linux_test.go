@@ -12,8 +12,9 @@ import (
 // evidence is a finished run.
 type evidence struct {
 	*history
-	ledger  ledger
-	queries []*scrubv1.Query
+	ledger   ledger
+	queries  []*scrubv1.Query
+	archived map[tickID]int
 }
 
 // complain notes a breach.
@@ -30,6 +31,7 @@ var checkers = map[string]func(*evidence, complain){
 	"2: no query outlives its deadline":   (*evidence).checkDeadlines,
 	exactness:                             (*evidence).checkExactness,
 	deduplication:                         (*evidence).checkNoRepeats,
+	"5: an acknowledged event survives":   (*evidence).checkArchive,
 	"6: a secret does not leave its host": (*evidence).checkSecrecy,
 }
 

@@ -138,9 +138,10 @@ func (e *evidence) verify(t *testing.T, rounds int) {
 			}
 		}
 	}
-	t.Logf("%d queries, and %d refused; %d incomplete answers, and %d complete that hold %d events", len(e.results), len(e.refusals), incomplete, complete, ticks)
-	if complete <= rounds || ticks < 100*rounds || !e.heardPublic.Load() {
-		t.Errorf("too little got through in %d rounds to prove anything (rows were seen on the wire: %v)", rounds, e.heardPublic.Load())
+	t.Logf("%d queries, and %d refused; %d incomplete answers, and %d complete that hold %d events; %d events archived",
+		len(e.results), len(e.refusals), incomplete, complete, ticks, len(e.archived))
+	if complete <= rounds || ticks < 100*rounds || len(e.archived) < 10*rounds || !e.heardPublic.Load() {
+		t.Errorf("too little got through in %d rounds to prove anything (events were seen on the wire: %v)", rounds, e.heardPublic.Load())
 	}
 }
 

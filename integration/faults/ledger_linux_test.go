@@ -17,12 +17,15 @@ type entry struct {
 	lanes int
 	// bytes is the memory that queries then held.
 	bytes int
+	// published is set if Publish took the tick too. All that was published before flushed is acknowledged.
+	published bool
+	flushed   int64
 }
 
-const entryFormat = "%s %d %d %d %d\n"
+const entryFormat = "%s %d %d %d %d %t %d\n"
 
 func (e entry) write(w io.Writer, host string) {
-	fmt.Fprintf(w, entryFormat, host, e.before, e.after, e.lanes, e.bytes)
+	fmt.Fprintf(w, entryFormat, host, e.before, e.after, e.lanes, e.bytes, e.published, e.flushed)
 }
 
 func (e entry) readBy(l *lane) bool { return e.lanes&(1<<l.index()) != 0 }
@@ -30,12 +33,16 @@ func (e entry) readBy(l *lane) bool { return e.lanes&(1<<l.index()) != 0 }
 // ledger holds each host's entries, indexed by tick. A host that was killed may lack its last one.
 type ledger map[string][]entry
 
-func (l ledger) read(path string) error {
+// read adds a file's entries, or only those in its last bytes if tail is not zero.
+func (l ledger) read(path string, tail int) error {
 	text, err := os.ReadFile(path)
+	if tail > 0 {
+		_, text, _ = bytes.Cut(text[max(len(text)-tail, 0):], []byte("\n"))
+	}
 	for line := range bytes.Lines(text[:bytes.LastIndexByte(text, '\n')+1]) {
 		var host string
 		var e entry
-		if _, err := fmt.Sscanf(string(line), entryFormat, &host, &e.before, &e.after, &e.lanes, &e.bytes); err != nil {
+		if _, err := fmt.Sscanf(string(line), entryFormat, &host, &e.before, &e.after, &e.lanes, &e.bytes, &e.published, &e.flushed); err != nil {
 			return fmt.Errorf("%s has %q: %w", path, line, err)
 		}
 		l[host] = append(l[host], e)

@@ -143,11 +143,24 @@ func (w *world) listsFleet(plane scrubv1.ControlServiceClient) error {
 }
 
 // awaitRecovery is the checker of guarantee 9. With no help, the fleet must become whole, and a window
-// that begins after this call must be complete and hold every host.
+// that begins after this call must be complete and hold every host. Each host must have caught up with
+// what it publishes.
 func (w *world) awaitRecovery() {
 	since := time.Now().UnixNano()
 	w.awaitFleet()
 	testenv.Eventually(w.t, "work to resume", func() error { return w.history.wholeWindowSince(since, w.hostNames()) })
+	testenv.Eventually(w.t, "publishing to resume", func() error {
+		recent := ledger{}
+		for _, p := range w.hosts {
+			must(0, recent.read(filepath.Join(w.dir, p.name+".ledger"), 1024))(w.t)
+		}
+		for _, host := range w.hostNames() {
+			if !slices.ContainsFunc(recent[host], func(e entry) bool { return e.flushed > since }) {
+				return fmt.Errorf("%s has not flushed", host)
+			}
+		}
+		return nil
+	})
 }
 
 // finish ends the queries and the load, and returns all that there is to check.
@@ -156,15 +169,19 @@ func (w *world) finish() *evidence {
 	for _, p := range w.hosts {
 		w.terminate(p.name, p.Process)
 	}
+	for _, c := range w.collectors {
+		c.Kill()
+		w.terminate(c.name, c.start().Process) // It uploads its spool as it stops.
+	}
 	return w.evidence()
 }
 
 // evidence gathers the run so far. It lists every query, including those whose maker was never told.
 func (w *world) evidence() *evidence {
-	e := &evidence{history: w.history, ledger: ledger{}}
+	e := &evidence{history: w.history, ledger: ledger{}, archived: must(readArchive(w.t.Context(), w.archive()))(w.t)}
 	e.queries = must(w.askers.anyPlane().ListQueries(w.t.Context(), &scrubv1.ListQueriesRequest{IncludeEnded: true}))(w.t).GetQueries()
 	for _, path := range w.ledgers {
-		if err := e.ledger.read(path); err != nil {
+		if err := e.ledger.read(path, 0); err != nil {
 			w.t.Fatal(err)
 		}
 	}

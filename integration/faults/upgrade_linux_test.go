@@ -1,0 +1,75 @@
+package faults
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/scrub/scrub/integration/testenv"
+)
+
+func TestReplacingEveryServerLeavesEveryWindowComplete(t *testing.T) {
+	t.Parallel()
+	w, shared := newWorld(t, *seed, false), testenv.FreeAddr(t)
+	// With this many hosts, chance will not leave a collector without any.
+	w.hostProcesses = 8
+	w.populate(w.newCollector(shared))
+	w.addCollector(shared)
+
+	for _, next := range []string{shared, ""} {
+		old := w.collectors[0]
+		w.collectors = w.collectors[1:]
+		w.terminate(old.name, old.Process)
+		w.awaitRecovery()
+		w.addCollector(next)
+	}
+	for i, plane := range w.planes {
+		w.balancer.SetTargets(w.planes[1-i].front.Addr)
+		w.terminate(plane.name, plane.Process)
+		// The hosts are on the move, and this query must not go without them.
+		w.askers.ask(t.Context(), lanes[0], 2*time.Second)
+		plane.start()
+		w.awaitRecovery()
+	}
+
+	e := w.finish()
+	e.verify(t, 6)
+	for _, r := range e.results {
+		answers := r.latest()
+		if !r.query.GetAggregated() {
+			answers = []answer{r.rowsAsAnswer()}
+		}
+		for _, a := range answers {
+			if whole := a.verdict.GetComplete() && int(a.verdict.GetHosts()) == len(e.ledger); !whole && !e.excuses(a) {
+				t.Errorf("query %s, %v: %v", r.query.GetId(), a.period, a.verdict)
+			}
+		}
+	}
+}
+
+var hostsGauge = regexp.MustCompile(`(?m)^scrub_collector_hosts [1-9]`)
+
+// addCollector starts a collector, and waits until hosts have spread onto it without leaving the others.
+func (w *world) addCollector(shared string) {
+	w.collectors = append(w.collectors, w.newCollector(shared).start())
+	for _, c := range w.collectors {
+		testenv.Eventually(w.t, c.name+" to have hosts", func() error {
+			metrics, err := c.get("/metrics")
+			if err == nil && !hostsGauge.MatchString(metrics) {
+				return fmt.Errorf("its metrics are\n%s", metrics)
+			}
+			return err
+		})
+	}
+	w.awaitRecovery()
+}
+
+// excuses reports whether an answer fell short because the machine starved the processes.
+func (e *evidence) excuses(a answer) bool {
+	return strings.Contains(a.verdict.String(), "stalled across") || slices.ContainsFunc(e.stalls, func(stall period) bool {
+		return stall.overlaps(a.widen(5*time.Second)) && stall.to-stall.from > int64(200*time.Millisecond)
+	})
+}
