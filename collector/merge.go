@@ -36,6 +36,7 @@ type merger struct {
 	position   store.Position
 	pending    int // bytes applied since the last commit
 	nextCommit time.Time
+	claimTook  time.Duration
 	// asOf is the latest time at which everything then in the inbox has been applied. It stands in for
 	// the clock, so that a backlog delays windows instead of spoiling them. It moves to mark.time once
 	// the entry mark.last has been applied.
@@ -77,9 +78,11 @@ func (m *merger) run(ctx context.Context) {
 	}
 }
 
-// wait pauses, though a merger at work wakes for a nudge.
+// wait pauses, though a merger at work wakes for a nudge. The slower Redis is the longer it rests, so
+// that reading inboxes does not crowd out the batches that fill them.
 func (m *merger) wait(ctx context.Context, pause time.Duration) {
-	if pause == 0 || !serve.Sleep(ctx, minPause) {
+	rest := min(max(minPause, 4*m.claimTook), stallTime)
+	if pause == 0 || !serve.Sleep(ctx, rest) {
 		return
 	}
 	nudges := m.nudges
@@ -88,7 +91,7 @@ func (m *merger) wait(ctx context.Context, pause time.Duration) {
 	}
 	select {
 	case <-nudges:
-	case <-time.After(pause - minPause):
+	case <-time.After(pause - rest):
 	case <-ctx.Done():
 	}
 }
@@ -118,7 +121,8 @@ func (m *merger) round(ctx context.Context) (pause time.Duration, done bool, err
 		m.drop()
 		return standbyPause, false, nil
 	}
-	stalled := time.Since(began) > stallTime
+	m.claimTook = time.Since(began)
+	stalled := m.claimTook > stallTime
 	m.refreshQuery(ctx)
 	if claim.Position.Version != m.position.Version {
 		if err := m.resume(ctx, claim); err != nil {

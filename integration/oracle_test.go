@@ -78,9 +78,10 @@ func compareWithSQLite(f *fleet, l layout, random *rand.Rand) {
 			r.until(func() bool { return seen(r.answers) == uint64(l.hosts*eventsPerHost) })
 		}
 	}
-	// A host that leaves cleanly takes nothing from an answer.
-	if err := hosts[0].Close(); err != nil {
-		t.Skipf("the machine is too busy for a host to close in time: %v", err)
+	// A host that leaves cleanly takes nothing from an answer. Close has only seconds, and under the race
+	// detector the in-memory Redis, which builds a Lua machine for each call, can take longer than that.
+	if f.cfg.Redis != "" {
+		must(0, hosts[0].Close())(t)
 	}
 	for _, id := range ids {
 		choose(random, planes...).cancel(id)
