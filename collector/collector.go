@@ -60,6 +60,8 @@ type Config struct {
 	MaxRequestRows int
 	// MaxJoinBytes bounds the rows that one join holds. The default is 256 MiB.
 	MaxJoinBytes int64
+	// MaxCaptureBytes bounds one capture, as hosts encode it. The default is 1 GiB.
+	MaxCaptureBytes int64
 	// MaxSpoolBytes bounds the events that wait for the archive. The default is 4 GiB.
 	MaxSpoolBytes int64
 	// UploadInterval is the longest that an event waits for its upload to start. The default is a minute.
@@ -82,6 +84,9 @@ type Server struct {
 	sink     *Sink
 	counts   counters
 	stopping chan struct{}
+
+	deliveries      *deliveries
+	maxCaptureBytes int64
 }
 
 // New returns a collector, which holds its data directory and does nothing until Run.
@@ -90,7 +95,7 @@ func New(cfg Config) (*Server, error) {
 		return nil, errors.New("a collector needs etcd, Redis, an address to advertise and a data directory")
 	}
 	if min(int64(cfg.Grace), int64(cfg.StartSlack), int64(cfg.MaxGroups), int64(cfg.MaxWindowBytes), cfg.MaxResultBytes, cfg.CreditBytes,
-		int64(cfg.MaxRequestRows), cfg.MaxJoinBytes) < 0 {
+		int64(cfg.MaxRequestRows), cfg.MaxJoinBytes, cfg.MaxCaptureBytes) < 0 {
 		return nil, errors.New("a collector's limits cannot be negative")
 	}
 	log := serve.Logger(cfg.Logger)
@@ -116,6 +121,7 @@ func New(cfg Config) (*Server, error) {
 		sink:     sink,
 		stopping: make(chan struct{}),
 	}
+	s.deliveries, s.maxCaptureBytes = s.newDeliveries(cfg.DataDir), cmp.Or(cfg.MaxCaptureBytes, 1<<30)
 	return s, s.presence.SetCollector(&scrubv1.Collector{
 		Id: s.presence.ID(), Address: cfg.Advertise, Version: cfg.Version, Started: timestamppb.Now(), Archive: sink.Archive(),
 	})
@@ -144,9 +150,11 @@ func (s *Server) Run(ctx context.Context) error {
 			s.log.Warn("stopping with events that are not in the archive", "error", err)
 		}
 	})
+	tasks.Go(func() { s.deliveries.run(ctx) })
 	s.supervise(ctx, &tasks)
 	close(s.stopping)
 	tasks.Wait()
+	s.deliveries.leave(ctx)
 	return nil
 }
 

@@ -56,6 +56,9 @@ func (m *merger) run(ctx context.Context) {
 		default:
 		}
 		pause, done, err := m.round(ctx)
+		if err == nil && (done || m.state != nil) {
+			err = m.forward(ctx)
+		}
 		switch {
 		case ctx.Err() != nil:
 			return

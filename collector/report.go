@@ -122,7 +122,7 @@ func (r *reporter) take(ctx context.Context, batches []*scrubv1.Batch) error {
 			refusal = "the query is unknown, or ended too long ago"
 		}
 		for _, batch := range batches {
-			acknowledge(batch, refusal)
+			acknowledge(batch, cmp.Or(refusal, batch.GetCounters().GetProblem()))
 		}
 	}
 	r.counts.batches.Add(int64(len(batches)))
@@ -185,7 +185,7 @@ func (r *reporter) persist(ctx context.Context, id string, batches []*scrubv1.Ba
 		var err error
 		if isSide {
 			err = r.addSide(ctx, q, id, batches)
-		} else {
+		} else if err = r.divert(ctx, q, batches); err == nil {
 			err = r.store.AddBatches(ctx, q, r.host, batches, engine.Streams(q.GetPlan()), r.limits)
 		}
 		r.mergers.nudge(q)

@@ -214,6 +214,7 @@ func describe(q *scrubv1.QueryRecord) *scrubv1.Query {
 		Id: q.GetId(), Sql: q.GetSql(), Parameters: q.GetParameters(), State: q.GetState(), Shape: scrubv1.ResultShape_RESULT_SHAPE_TOTAL,
 		Window: plan.GetWindow(), Start: timestamp(q.GetStart()), Deadline: timestamppb.New(q.End()),
 		TimeLeft: timeLeft(q), Aggregated: plan.GetGrouping() != nil, Sampling: plan.GetSampling(), Owner: q.GetOwner(),
+		Into: strings.Replace(plan.GetInto(), "*", q.GetId()+".*", 1), Capture: plan.GetCapture(),
 	}
 	if panes := time.Duration(plan.GetPanes()); panes > 0 {
 		query.Window, query.Every = durationpb.New(panes*plan.GetWindow().AsDuration()), plan.GetWindow()

@@ -97,6 +97,9 @@ func (w *watcher) run(ctx context.Context) error {
 			return err
 		}
 		if end := w.ending(); end != nil {
+			if err := w.awaitArchive(ctx, end); err != nil {
+				return err
+			}
 			return w.sendEnd(end)
 		}
 		if err := w.sendProgress(); err != nil {

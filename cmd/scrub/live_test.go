@@ -69,8 +69,13 @@ func TestDemoFindsThePlantedFaults(t *testing.T) {
 	for _, want := range []string{
 		`payments-3 +\d+ +bank: JPY`,
 		`(?m)^ *\d\d:\d\d:\d\d +user-417 `,
+		`(?m)^Sent \d+ requests .*: \d+ pass\. Score 1\.0000`,
+		`status Internal \(.*\), was OK`,
+		`product\.in_stock: \d+ -> \d+`,
+		`delivery_days: \d+ -> 0`,
+		`products: reordered`,
 	} {
-		if !regexp.MustCompile(want).MatchString(stdout) {
+		if !regexp.MustCompile(want).MatchString(stdout + stderr) {
 			t.Errorf("nothing matches %s", want)
 		}
 	}

@@ -54,6 +54,7 @@ Exit status: 0 fine, 1 a check failed, 2 an error, 3 finished but incomplete.`,
 		newStreamsCommand(a),
 
 		// Capture and replay.
+		newCaptureCommand(a),
 		newReplayCommand(a),
 
 		// Events.

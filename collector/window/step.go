@@ -87,6 +87,9 @@ func (m *Merger) Step(q *scrubv1.QueryRecord, now time.Time) (Step, error) {
 	}
 	if m.Ended() {
 		step.End = &scrubv1.End{State: m.ledger.GetState(), Completeness: m.judgeLife(q)}
+		if m.plan.GetInto() != "" && m.join == nil {
+			step.End.Stored = m.ledger.GetRows()
+		}
 	}
 	step.Progress = m.progress(now.UnixNano())
 	m.save(&step)

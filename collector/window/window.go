@@ -120,6 +120,9 @@ func (m *Merger) Apply(entry *scrubv1.InboxEntry) error {
 		m.applyJoin(entry)
 		return nil
 	}
+	if problem := batch.GetCounters().GetProblem(); problem != "" {
+		addProblem(m.ledger.GetLife(), problem)
+	}
 	if m.rows {
 		m.ledger.Rows += batch.GetRows()
 		return nil

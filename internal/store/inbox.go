@@ -65,11 +65,14 @@ func (s *Store) AddBatches(ctx context.Context, q *scrubv1.QueryRecord, host *sc
 
 // batchArgs are the first arguments of the script that stores batches.
 func batchArgs(q *scrubv1.QueryRecord, host *scrubv1.HostInfo, limits Limits) []any {
-	rowLimit := uint64(MaxCount)
+	return []any{host.GetIncarnation(), limits.InboxBytes, limits.ResultBytes, rowLimit(q)}
+}
+
+func rowLimit(q *scrubv1.QueryRecord) uint64 {
 	if plan := q.GetPlan(); plan != nil && plan.Limit != nil {
-		rowLimit = min(plan.GetLimit(), rowLimit)
+		return min(plan.GetLimit(), MaxCount)
 	}
-	return []any{host.GetIncarnation(), limits.InboxBytes, limits.ResultBytes, rowLimit}
+	return MaxCount
 }
 
 func (s *Store) addEntries(ctx context.Context, q *scrubv1.QueryRecord, args []any) error {

@@ -3,6 +3,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scrub/scrub/cmd/scrub/internal/shop"
 	"github.com/scrub/scrub/internal/stack"
 )
 
@@ -39,11 +41,21 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
 
+	builds := map[string]string{}
+	for name, regressions := range map[string]shop.Regressions{baseline: {}, sameBuild: {}, newBuild: shop.AllRegressions} {
+		build, err := shop.StartCandidate(regressions)
+		if err != nil {
+			return err
+		}
+		defer build.Close()
+		builds[name] = build.Addr()
+	}
+
 	if _, err := fmt.Fprintf(cfg.Out, opening, store.Hosts()); err != nil {
 		return err
 	}
 	for i, c := range story {
-		if err := cfg.tell(ctx, i+1, c, servers.Addr()); err != nil {
+		if err := cfg.tell(ctx, i+1, c.with(builds), servers.Addr()); err != nil {
 			return err
 		}
 	}
@@ -59,7 +71,17 @@ type chapter struct {
 	status int
 }
 
+// with returns the chapter with the address of each build that it names.
+func (c chapter) with(builds map[string]string) chapter {
+	c.args = slices.Clone(c.args)
+	for i, arg := range c.args {
+		c.args[i] = cmp.Or(builds[arg], arg)
+	}
+	return c
+}
+
 const (
+	statusFailed     = 1
 	statusRefused    = 2
 	statusIncomplete = 3
 )

@@ -6,9 +6,10 @@ there for a few seconds, and expires.
 `
 
 const closing = `
-That was two planted faults: the canary build of payments fails every charge in
-yen, and one shopper is a bot. To ask your own questions, leave
-"scrub dev --demo" running, and start with "scrub streams".
+Queries found two planted faults: the canary build of payments fails every charge
+in yen, and one shopper is a bot. Replay found four in the new build: a status,
+a changed field, a missing field and a reordered list. To ask your own questions,
+leave "scrub dev --demo" running, and start with "scrub streams".
 `
 
 var story = []chapter{
@@ -39,8 +40,32 @@ WHERE _service = 'payments' AND code = 'Internal' LIMIT 3 FOR 30s`),
 	{
 		title: "Services also log their own structs. Who searches most, second by second?",
 		args: query(`SELECT user_id, count(*) AS searches, sum(hits) AS found
-FROM search GROUP BY 1 ORDER BY searches DESC LIMIT 2 WINDOW 1s FOR 4s`),
+FROM search GROUP BY 1 ORDER BY searches DESC LIMIT 2 WINDOW 1s FOR 3s`),
 	},
+	{
+		title: "A release is due. Record what the shop is really asked, and how it answers.",
+		args:  []string{"capture", "--all", "--for", "2s"},
+	},
+	{
+		title: "Replay that against the build that is live. The baseline shows which fields are noise.",
+		args:  replay(sameBuild),
+	},
+	{
+		title:  "And now against the new build.",
+		args:   replay(newBuild),
+		status: statusFailed,
+	},
+}
+
+// These stand in the story for the addresses of builds that start only when it is told.
+const (
+	baseline  = "BASELINE"
+	sameBuild = "SAME"
+	newBuild  = "NEW"
+)
+
+func replay(target string) []string {
+	return []string{"replay", "--target", target, "--baseline", baseline}
 }
 
 func query(sql string) []string { return []string{"query", sql} }

@@ -4,6 +4,7 @@ import (
 	"io"
 	"strconv"
 
+	"github.com/scrub/scrub/internal/rowjson"
 	"github.com/scrub/scrub/internal/textout"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
@@ -30,7 +31,7 @@ func (w *csvWriter) write(r *scrubv1.Result) error {
 	}
 	var shared, cells []string
 	if w.windowed {
-		shared = append(shared, exact(Time(r.GetWindowStart())), exact(Time(r.GetWindowEnd())))
+		shared = append(shared, rowjson.Text(Time(r.GetWindowStart())), rowjson.Text(Time(r.GetWindowEnd())))
 	}
 	if w.aggregated {
 		shared = append(shared, strconv.FormatBool(isComplete(r)))
@@ -49,26 +50,26 @@ func (w *csvWriter) heading() []string {
 	for _, c := range w.columns {
 		names = append(names, c.GetName())
 		if w.estimated[c.GetName()] {
-			names = append(names, c.GetName()+intervalSuffix+"_low", c.GetName()+intervalSuffix+"_high")
+			names = append(names, c.GetName()+rowjson.IntervalSuffix+"_low", c.GetName()+rowjson.IntervalSuffix+"_high")
 		}
 	}
 	if w.windowed {
-		names = append(names, windowStartColumn, windowEndColumn)
+		names = append(names, rowjson.WindowStartColumn, rowjson.WindowEndColumn)
 	}
 	if w.aggregated {
-		names = append(names, completeColumn)
+		names = append(names, rowjson.CompleteColumn)
 	}
 	return names
 }
 
 func (w *csvWriter) appendCells(cells []string, row *scrubv1.Row) []string {
 	for _, c := range w.columns {
-		cells = append(cells, exact(row.GetValues()[c.GetName()]))
+		cells = append(cells, rowjson.Text(row.GetValues()[c.GetName()]))
 		if !w.estimated[c.GetName()] {
 			continue
 		}
-		if e := row.GetEstimates()[c.GetName()]; hasInterval(e) {
-			cells = append(cells, exactFloat(e.GetLow()), exactFloat(e.GetHigh()))
+		if e := row.GetEstimates()[c.GetName()]; rowjson.HasInterval(e) {
+			cells = append(cells, rowjson.FloatText(e.GetLow()), rowjson.FloatText(e.GetHigh()))
 		} else {
 			cells = append(cells, "", "")
 		}

@@ -2,8 +2,8 @@ package render
 
 import (
 	"io"
-	"strconv"
 
+	"github.com/scrub/scrub/internal/rowjson"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
@@ -32,24 +32,7 @@ func (w *jsonWriter) write(r *scrubv1.Result) error {
 
 func (w *jsonWriter) appendColumns(b []byte, row *scrubv1.Row) []byte {
 	for _, c := range w.columns {
-		b = appendJSON(appendKey(b, c.GetName()), row.GetValues()[c.GetName()])
-		if e, ok := row.GetEstimates()[c.GetName()]; ok {
-			b = appendEstimate(b, c.GetName(), e)
-		}
-	}
-	return b
-}
-
-func appendEstimate(b []byte, column string, e *scrubv1.Estimate) []byte {
-	b = appendKey(b, column+intervalSuffix)
-	if hasInterval(e) {
-		b = appendFloat(append(b, '['), e.GetLow())
-		b = append(appendFloat(append(b, ','), e.GetHigh()), ']')
-	} else {
-		b = append(b, "null"...)
-	}
-	if bound, ok := boundNames[e.GetBound()]; ok {
-		b = appendString(appendKey(b, column+boundSuffix), bound)
+		b = rowjson.AppendColumn(b, row, c.GetName())
 	}
 	return b
 }
@@ -58,11 +41,10 @@ func appendEstimate(b []byte, column string, e *scrubv1.Estimate) []byte {
 func (w *jsonWriter) lineEnd(r *scrubv1.Result) []byte {
 	var b []byte
 	if w.windowed {
-		b = appendJSON(append(b, `,"`+windowStartColumn+`":`...), Time(r.GetWindowStart()))
-		b = appendJSON(append(b, `,"`+windowEndColumn+`":`...), Time(r.GetWindowEnd()))
+		b = rowjson.AppendWindow(b, r.GetWindowStart().AsTime(), r.GetWindowEnd().AsTime())
 	}
 	if w.aggregated {
-		b = strconv.AppendBool(append(b, `,"`+completeColumn+`":`...), isComplete(r))
+		b = rowjson.AppendComplete(b, isComplete(r))
 	}
 	return append(b, "}\n"...)
 }

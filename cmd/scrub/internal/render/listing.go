@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/scrub/scrub/internal/rowjson"
 	"github.com/scrub/scrub/internal/schema"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
@@ -75,7 +76,7 @@ func informal(v *scrubv1.Value) string {
 	case *scrubv1.Value_Duration:
 		return Span(k.Duration.AsDuration())
 	default:
-		return strings.Join(strings.Fields(exact(v)), " ")
+		return strings.Join(strings.Fields(rowjson.Text(v)), " ")
 	}
 	return strings.Join(parts, ", ")
 }

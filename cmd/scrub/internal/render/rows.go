@@ -43,15 +43,6 @@ type Output interface {
 	Size() (width, height int)
 }
 
-// The columns that are added to a query's own.
-const (
-	completeColumn    = "_complete"
-	windowStartColumn = "_window_start"
-	windowEndColumn   = "_window_end"
-	intervalSuffix    = "_ci95"
-	boundSuffix       = "_bound"
-)
-
 // A layout says which columns rows have.
 type layout struct {
 	columns    []*scrubv1.ResultColumn
@@ -88,10 +79,3 @@ func newRowWriter(out Output, format Format, l layout) rowWriter {
 }
 
 func isComplete(r *scrubv1.Result) bool { return r.GetCompleteness().GetComplete() }
-
-func hasInterval(e *scrubv1.Estimate) bool { return e != nil && e.Low != nil && e.High != nil }
-
-var boundNames = map[scrubv1.Bound]string{
-	scrubv1.Bound_BOUND_AT_LEAST: "at_least",
-	scrubv1.Bound_BOUND_AT_MOST:  "at_most",
-}

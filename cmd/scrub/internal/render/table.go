@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scrub/scrub/internal/rowjson"
 	"github.com/scrub/scrub/internal/schema"
 	"github.com/scrub/scrub/internal/textout"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
@@ -144,7 +145,7 @@ func tableCell(c *scrubv1.ResultColumn, row *scrubv1.Row) string {
 		return "≥" + text
 	case e.GetBound() == scrubv1.Bound_BOUND_AT_MOST:
 		return "≤" + text
-	case hasInterval(e):
+	case rowjson.HasInterval(e):
 		return fmt.Sprintf("~%s [%s, %s]", text, rounded(e.GetLow(), approximateDigits), rounded(e.GetHigh(), approximateDigits))
 	}
 	return "~" + text

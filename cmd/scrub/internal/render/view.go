@@ -223,6 +223,9 @@ func (v *View) finish() error {
 func (v *View) summary() string {
 	c := v.end.GetCompleteness()
 	parts := []string{count(v.printed, "row"), count(c.GetHosts(), "host"), funnel(c.GetEvents())}
+	if key := v.query.GetInto(); key != "" {
+		parts[0] = count(v.printed+int(v.end.GetStored()), "row") + " into " + key
+	}
 	if v.archiveStatus != nil {
 		parts = slices.Delete(parts, 1, 2)
 	}

@@ -1,0 +1,2 @@
+open()
+return redis.call('HSET', key, 'undelivered', ARGV[2])
