@@ -126,7 +126,7 @@ func (c *bodyCopy) seal(field protowire.Number, whole, empty bool) (opening []by
 		r.lose(s, redact.Unparsed)
 	case !whole:
 		r.lose(s, redact.Unfinished)
-	case c.format.Compressed() && s.lost == redact.Kept:
+	case c.format.Compressed(s.data) && s.lost == redact.Kept:
 		c.inflate()
 	}
 	if s.lost == redact.Kept {

@@ -131,6 +131,7 @@ func TestCaptureOfHTTPBodies(t *testing.T) {
 		{"a form", form, "", "user=ada&new%5Fpassword=hunter2", "user=ada", "new_password:SECRET"},
 		{"JSON called a form", form, "", `{"token":"hunter2"}`, `{}`, "token:SECRET"},
 		{"gzip", json, "gzip", gzipped(`{"a":1,"secret":"hunter2"}`), `{"a":1}`, "secret:SECRET"},
+		{"not compressed yet", json, "gzip", `{"pin":"hunter2"}`, `{}`, "pin:SECRET"},
 		{"a gzip bomb", json, "gzip", gzipped(large), "", ":TOO_LARGE"},
 		{"an unknown coding", json, "br", "hunter2", "", ":UNPARSED"},
 		{"malformed JSON", json, "", `{"a": "hunter2`, "", ":UNPARSED"},

@@ -84,6 +84,9 @@ func (x *exchange) begin(ctx context.Context, h *Host, s *Stream[httpCall], set 
 		Method: cmp.Or(request.Method, http.MethodGet), Host: cmp.Or(request.Host, request.URL.Host),
 		Path: h.redactor.Path(request.URL.Path), query: request.URL.RawQuery, peer: request.RemoteAddr, header: request.Header,
 	}
+	if side == scrubv1.CaptureSide_CAPTURE_SIDE_SERVER && set.Reads("headers") {
+		x.call.header = request.Header.Clone() // A handler may change them, even from a goroutine that outlives it.
+	}
 	x.recording = h.recordHTTP(ctx, s, set, &x.call, request, side)
 
 	size := request.ContentLength

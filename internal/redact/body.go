@@ -43,21 +43,22 @@ func FormatOf(contentType string, contentEncoding []string) Format {
 		f.coding = ""
 	case "", "gzip", "x-gzip", "deflate":
 	default:
-		f.media = opaque
+		// It cannot be undone, but middleware may have set the header for bytes that it has yet to compress.
+		f.coding, f.media = "", min(f.media, unsure)
 	}
 	return f
 }
 
 // Searchable reports whether a body of this format that begins with start might be kept.
 func (f Format) Searchable(start []byte) bool {
-	if f.media == unsure && !f.Compressed() {
+	if f.media == unsure && f.coding == "" {
 		return len(bytes.TrimSpace(start)) == 0 || opensJSON(raw.String(start))
 	}
 	return f.media != opaque
 }
 
-// Compressed reports whether the body must be inflated.
-func (f Format) Compressed() bool { return f.coding != "" }
+// Compressed reports whether the body must be inflated. No gzip or zlib stream begins as JSON does.
+func (f Format) Compressed(body []byte) bool { return f.coding != "" && !opensJSON(raw.String(body)) }
 
 // Inflate writes the content of a compressed body to w.
 func (f Format) Inflate(w io.Writer, body []byte) (err error) {
