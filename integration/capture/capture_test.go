@@ -225,7 +225,7 @@ func TestAnAcknowledgedEventSurvivesKill9(t *testing.T) {
 	ids := []string{
 		f.output("query", "--detach", "SELECT n FROM orders INTO 'orders.placed' FOR 10m"),
 		f.output("query", "--detach", "SELECT count(*) AS n FROM orders INTO 'orders.total' FOR 10m"),
-		f.output("capture", "--all", "--detach", "--for", "10m"),
+		f.output("capture", "http.server", "--all", "--detach", "--for", "10m"),
 	}
 	f.awaitStatus(host, "the queries to run", func(s hostsdk.Status) bool { return s.Queries == len(ids) })
 
