@@ -35,6 +35,7 @@ func addCollectorLimits(cmd *cobra.Command) *collector.Config {
 	flags.IntVar(&cfg.MaxRequestRows, "max-request-rows", 0, "join at most `n` rows of one request (default 10000)")
 	flags.Var(byteSize[int64]{&cfg.MaxJoinBytes}, "max-join-bytes", "the largest `size` of the rows that a join holds (default 256MiB)")
 	flags.Var(byteSize[int64]{&cfg.CreditBytes}, "credit-bytes", "the `size` of the credit that all hosts share (default 32MiB)")
+	flags.Var(byteSize[int64]{&cfg.MaxCaptureBytes}, "max-capture-bytes", "stop a capture at this `size` (default 1GiB)")
 	flags.Var(byteSize[int64]{&cfg.MaxSpoolBytes}, "max-spool-bytes", "refuse events once this `size` waits for the archive (default 4GiB)")
 	flags.DurationVar(&cfg.UploadInterval, "upload-interval", 0, "the longest `time` that an event waits for its upload to the archive (default 1m)")
 	return cfg

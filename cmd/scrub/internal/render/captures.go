@@ -55,8 +55,8 @@ func (c *Capture) Update(u *scrubv1.Update) error {
 	}
 	if u.GetEnd() != nil {
 		c.end = u.GetEnd()
-		if why := whyEmpty(c.end.GetCompleteness()); c.end.GetStored() == 0 && why != "" {
-			c.noteOnce(why)
+		if c.end.GetStored() == 0 {
+			c.noteOnce(fmt.Sprintf(`no call was recorded; "scrub why %s" says why not`, c.id))
 		}
 	}
 	c.all.redraw()

@@ -6,6 +6,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/scrub/scrub/internal/rowjson"
 	"github.com/scrub/scrub/internal/textout"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
@@ -49,7 +50,7 @@ func Explanation(out Output, format Format, query *scrubv1.Query, rows []*scrubv
 	}
 	table := textout.Table{Columns: textout.Left("step", "detail")}
 	for _, row := range rows {
-		table.Add(exact(row.GetValues()["step"]), exact(row.GetValues()["detail"]))
+		table.Add(rowjson.Text(row.GetValues()["step"]), rowjson.Text(row.GetValues()["detail"]))
 	}
 	return table.Write(out)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scrub/scrub/internal/rowjson"
 	"github.com/scrub/scrub/internal/schema"
 	"github.com/scrub/scrub/internal/textout"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
@@ -110,19 +111,19 @@ func (v *TraceView) print(t *scrubv1.Timeline) (err error) {
 }
 
 func timelineJSON(t *scrubv1.Timeline) []byte {
-	b := appendString(appendKey([]byte{'{'}, "request_id"), t.GetRequestId())
-	b = appendJSON(appendKey(b, "start"), Time(t.GetStart()))
-	b = appendFloat(appendKey(b, "duration_ms"), milliseconds(t.GetDuration().AsDuration()))
-	b = appendJSON(appendKey(b, "complete"), boolean(t.GetCompleteness().GetComplete()))
-	b = appendJSON(appendKey(b, "reasons"), TextList(whyIncomplete(t.GetCompleteness())))
-	b = append(appendKey(b, "events"), '[')
+	b := rowjson.AppendString(rowjson.AppendKey([]byte{'{'}, "request_id"), t.GetRequestId())
+	b = rowjson.AppendValue(rowjson.AppendKey(b, "start"), Time(t.GetStart()))
+	b = rowjson.AppendFloat(rowjson.AppendKey(b, "duration_ms"), milliseconds(t.GetDuration().AsDuration()))
+	b = rowjson.AppendValue(rowjson.AppendKey(b, "complete"), boolean(t.GetCompleteness().GetComplete()))
+	b = rowjson.AppendValue(rowjson.AppendKey(b, "reasons"), TextList(whyIncomplete(t.GetCompleteness())))
+	b = append(rowjson.AppendKey(b, "events"), '[')
 	for i, e := range t.GetEvents() {
 		if i > 0 {
 			b = append(b, ',')
 		}
 		b = append(b, '{')
 		for i, value := range eventValues(e) {
-			b = appendJSON(appendKey(b, eventColumns[i]), value)
+			b = rowjson.AppendValue(rowjson.AppendKey(b, eventColumns[i]), value)
 		}
 		b = append(b, '}')
 	}
