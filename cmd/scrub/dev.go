@@ -12,6 +12,7 @@ import (
 	"github.com/scrub/scrub/cmd/scrub/internal/shop"
 	"github.com/scrub/scrub/collector"
 	"github.com/scrub/scrub/controlplane"
+	"github.com/scrub/scrub/controlplane/console"
 	"github.com/scrub/scrub/internal/dial"
 	"github.com/scrub/scrub/internal/stack"
 )
@@ -66,7 +67,7 @@ func (a *app) runDev(ctx context.Context, f devFlags) (err error) {
 		Listen: front.Listen, HTTP: front.HTTP, Fluent: f.fluent, Security: front.Security, Insecure: front.Insecure,
 		DataDir: f.dataDir, Archive: f.archive, AMQP: f.amqp, Etcd: f.etcd, Redis: f.redis,
 		EtcdLogin: f.etcdLogin, RedisLogin: f.redisLogin, ControlPlane: *f.controlPlane, Collector: *f.collector,
-		Command: "dev", Version: version(), Logger: logger,
+		Command: "dev", Version: version(), Logger: logger, Mount: console.Mount,
 	})
 	if err != nil {
 		return err
@@ -79,6 +80,9 @@ func (a *app) runDev(ctx context.Context, f devFlags) (err error) {
 			return err
 		}
 		defer func() { err = errors.Join(err, store.Close()) }()
+		if err := demo.SaveExamples(ctx, servers.Addr()); err != nil {
+			logger.Warn("the console will lack the shop's saved queries", "error", err)
+		}
 	}
 	a.welcome(f, servers, store)
 	select {
@@ -92,7 +96,7 @@ func (a *app) runDev(ctx context.Context, f devFlags) (err error) {
 func (a *app) welcome(f devFlags, servers *stack.Stack, store *demo.Shop) {
 	text := fmt.Sprintf("Scrub is ready.\n  gRPC      %s\n", servers.Addr())
 	if servers.HTTPAddr() != "" {
-		text += fmt.Sprintf("  HTTP      %s\n", servers.HTTPURL())
+		text += fmt.Sprintf("  HTTP      %s\n  console   %[1]s/\n", servers.HTTPURL())
 	}
 	if servers.FluentAddr() != "" {
 		text += fmt.Sprintf("  Fluent    %s\n", servers.FluentAddr())

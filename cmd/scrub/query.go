@@ -15,6 +15,7 @@ import (
 
 	"github.com/scrub/scrub/cmd/scrub/internal/control"
 	"github.com/scrub/scrub/cmd/scrub/internal/render"
+	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
 func newQueryCommand(a *app) *cobra.Command {
@@ -77,10 +78,14 @@ is then events, and WINDOW goes by each event's own time.`,
 		if isExplain(sql) {
 			return a.explainQuery(ctx, client, sql, *format, check)
 		}
+		start := func(ctx context.Context) (*scrubv1.Query, error) { return client.Start(ctx, sql) }
 		if *detach {
-			return a.detachQuery(ctx, client, sql, *format)
+			return a.detachQuery(ctx, start, *format)
 		}
-		return a.runQuery(ctx, client, sql, *format, check)
+		if err := check.rehearse(ctx, client, sql); err != nil {
+			return err
+		}
+		return a.runQuery(ctx, client, start, *format, check)
 	}
 	return cmd
 }
@@ -98,17 +103,17 @@ func (a *app) sqlText(arg string) (string, error) {
 	return string(text), nil
 }
 
+// A starter creates a query, from SQL or from a saved one.
+type starter func(context.Context) (*scrubv1.Query, error)
+
 // runQuery runs a query to its end and prints its results.
-func (a *app) runQuery(ctx context.Context, client *control.Client, sql string, format format, check *gate) error {
-	if err := check.rehearse(ctx, client, sql); err != nil {
-		return err
-	}
+func (a *app) runQuery(ctx context.Context, client *control.Client, start starter, format format, check *gate) error {
 	if !signal.Ignored(syscall.SIGHUP) { // closing the terminal also cancels
 		var stop context.CancelFunc
 		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
 		defer stop()
 	}
-	query, err := client.Start(ctx, sql)
+	query, err := start(ctx)
 	if err != nil {
 		return err
 	}
@@ -140,8 +145,8 @@ func (a *app) showResults(ctx context.Context, client *control.Client, format fo
 }
 
 // detachQuery starts a query and prints its id.
-func (a *app) detachQuery(ctx context.Context, client *control.Client, sql string, format format) error {
-	query, err := client.Start(ctx, sql)
+func (a *app) detachQuery(ctx context.Context, start starter, format format) error {
+	query, err := start(ctx)
 	if err != nil {
 		return err
 	}

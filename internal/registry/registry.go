@@ -6,6 +6,7 @@
 //	/scrub/schemas/OWNER/HASH    a StreamSchema, likewise
 //	/scrub/collectors/OWNER      a Collector, under its own lease
 //	/scrub/owners/OWNER          empty, under the lease that the server now writes with
+//	/scrub/saved/NAME            a SavedQueryRecord, until it is deleted
 //	/scrub/sync                  written to find out that a mirror is up to date
 //
 // Nothing is written for a heartbeat, nor for a pair of a host and a query.
