@@ -33,9 +33,6 @@ func (s *shop) logFor(request string, event order) {
 	s.orders.Log(hostsdk.WithRequestID(context.Background(), request), &event)
 }
 
-// pass lets a span of time go by, since a LEFT JOIN decides nothing within WITHIN of its start or end.
-func pass(span time.Duration) { <-time.After(span + span/4) }
-
 // generateJoin returns a join over the three services, and its text for SQLite, which has no WITHIN.
 func generateJoin(random *rand.Rand, n int, within time.Duration) (q generated, oracle string) {
 	term := func(names ...string) string {
@@ -77,10 +74,8 @@ func TestJoinsEqualSQLites(t *testing.T) {
 				host.running(len(queries))
 			}
 		}
-		pass(within)
 		for request := range requests {
 			if request == requests/2 { // The first collector has joined some of the rows, and holds others.
-				pass(within)
 				f.collector()
 				_ = doomed.Close()
 			}
@@ -95,7 +90,6 @@ func TestJoinsEqualSQLites(t *testing.T) {
 				t.Skip("the machine is too busy to log a request's events within WITHIN")
 			}
 		}
-		pass(within)
 		for i, q := range queries {
 			q.sql = oracles[i]
 			q.check(p.finish(ids[i]), db, 6)

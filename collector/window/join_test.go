@@ -135,12 +135,12 @@ func TestUnmatchedRowsAreCountedForEachSide(t *testing.T) {
 	}
 }
 
-func TestALeftJoinInventsNoUnmatchedRowsAtTheEdges(t *testing.T) {
+func TestALeftJoinCountsItsUnmatchedRowsAtTheEdges(t *testing.T) {
 	events := append(steadyRequests("r", 2000, 12_000, 100, 1),
 		logged{stream: "a", request: "early", ms: 999}, logged{stream: "a", request: "late", ms: joinLife - 1000})
 	r := newJoinRig(t, countUnmatched+"WINDOW 2s").run(events, nil, nil)
-	if r.wantFlaw("leaves out 2 unmatched rows", 0, 18_000); r.count() != 20 {
-		t.Errorf("counted %d unmatched rows, want 20", r.count())
+	if r.count() != 22 || r.end.GetEvents().GetUndecided() != 2 || !r.end.GetComplete() {
+		t.Errorf("counted %d unmatched rows, want 22, of which 2 are undecided: %v", r.count(), r.end)
 	}
 }
 

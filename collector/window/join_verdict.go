@@ -7,8 +7,6 @@ import (
 	"math"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/scrub/scrub/internal/engine"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
@@ -150,15 +148,24 @@ func (m *Merger) joinRates() func(first, last int64) float64 {
 
 // blindness returns whether a match for a LEFT JOIN could have gone unseen in a span of time. A host that
 // has merely stopped reporting does not count, since the requests that it never finished are real news.
-func (m *Merger) blindness() func(first, last int64) bool {
-	blind, sides := slices.Clone(m.join.GetLost().GetEdges()), m.plan.GetSides()
+func (m *Merger) blindness() func(first, last int64) engine.Blindness {
+	var starting []int64
+	sides := m.plan.GetSides()
 	for id, member := range m.ledger.GetMembers() {
 		if _, side, _ := scrubv1.CutSide(id); side < len(sides) && sides[side].GetOptional() && member.GetJoined() < member.GetFirst() {
-			blind = addSpan(blind, member.GetJoined(), member.GetFirst())
+			starting = addSpan(starting, member.GetJoined(), member.GetFirst())
 		}
 	}
-	from, to := max(m.start, m.ledger.GetSealed()), m.join.life.due
-	return func(first, last int64) bool { return first < from || last >= to || touches(blind, first, last) }
+	from := max(m.start, m.ledger.GetSealed())
+	return func(first, last int64) engine.Blindness {
+		switch {
+		case touches(m.join.GetLost().GetEdges(), first, last), first < from && m.ledger.GetLoss() != 0:
+			return engine.RowsLost
+		case first < from, last >= m.join.life.due, touches(starting, first, last):
+			return engine.OutsideLife
+		}
+		return engine.Sighted
+	}
 }
 
 // needs returns the time that hosts must cover for the answer about a span to be whole.
@@ -170,8 +177,8 @@ func (m *Merger) needs(s span) span {
 	return span{from: max(s.from-j.reach, m.start), due: min(s.due+j.reach, j.life.due), to: min(s.to+j.reach, j.life.to)}
 }
 
-// joinReasons says why the joined rows of a span, whose counts are given, are not all there.
-func (m *Merger) joinReasons(s span, counts *scrubv1.EventCounts) (reasons []string) {
+// joinReasons says why the joined rows of a span are not all there.
+func (m *Merger) joinReasons(s span) (reasons []string) {
 	if m.join == nil {
 		return nil
 	}
@@ -179,10 +186,6 @@ func (m *Merger) joinReasons(s span, counts *scrubv1.EventCounts) (reasons []str
 		if touches(m.join.Flaws[text].GetEdges(), s.from, s.to-1) {
 			reasons = append(reasons, text)
 		}
-	}
-	if n := counts.GetUndecided(); n > 0 {
-		reasons = append(reasons, "LEFT JOIN leaves out "+counted(n, "unmatched row")+
-			" whose match could have gone unseen, as it can within WITHIN of the query's start or end")
 	}
 	return reasons
 }
@@ -193,12 +196,8 @@ func (m *Merger) judgeLimit() *scrubv1.Completeness {
 	if !m.limitReached() || !slices.ContainsFunc(m.plan.GetSides(), (*scrubv1.JoinSide).GetOptional) {
 		return nil
 	}
-	life := proto.CloneOf(m.ledger.GetLife())
-	if life.GetEvents() != nil {
-		life.Events.Undecided = 0
-	}
 	done := max(m.join.GetDone(), m.start)
-	return m.judge(span{from: m.start, due: done, to: done}, life)
+	return m.judge(span{from: m.start, due: done, to: done}, m.ledger.GetLife())
 }
 
 // hostSet counts a host once, though it is a member for each side of a join that it runs.

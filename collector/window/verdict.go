@@ -65,7 +65,7 @@ func (m *Merger) vanished(member *scrubv1.LedgerMember, now int64) bool {
 // judge gives the verdict on a span, whose counters and faults are in w.
 func (m *Merger) judge(s span, w *scrubv1.LedgerWindow, problems ...string) *scrubv1.Completeness {
 	c := &scrubv1.Completeness{Events: proto.CloneOf(w.GetEvents())}
-	problems, s = append(m.joinReasons(s, w.GetEvents()), problems...), m.needs(s)
+	problems, s = append(m.joinReasons(s), problems...), m.needs(s)
 	hosts, missing := hostSet{}, hostSet{}
 	for id, member := range m.ledger.GetMembers() {
 		from, to, isMember := m.owed(member, s)

@@ -22,9 +22,22 @@ type JoinSpan struct {
 	// Rate returns the lowest rate at which any host sampled requests in a span of time, ends included.
 	// Only requests that every host kept are joined.
 	Rate func(first, last int64) float64
-	// Blind reports whether an event in a span of time could have gone unseen.
-	Blind func(first, last int64) bool
+	// Blind reports whether an event in a span of time could have gone unseen, and why.
+	Blind func(first, last int64) Blindness
 }
+
+// Blindness is why a LEFT JOIN may have missed a match.
+type Blindness uint8
+
+const (
+	// Sighted means that it cannot have.
+	Sighted Blindness = iota
+	// OutsideLife means that the match could lie where the query did not run. The unmatched row is true
+	// of the query's life, so it is kept, and counted as Undecided.
+	OutsideLife
+	// RowsLost means that the match could be among rows that were lost. The unmatched row is left out.
+	RowsLost
+)
 
 // Joined is what came of a JoinSpan.
 type Joined struct {
@@ -115,12 +128,12 @@ func (p *pass) joinFirst(rate float64) bool {
 	stratum := Stratum{}
 	if rate < 1 {
 		p.buffer, p.counted = nil, 0
-		p.extend(1, true, false)
+		p.extend(1, true, Sighted)
 		// The request's other rows of the first stream are taken to be like this one.
 		stratum = Stratum{Rate: rate, Clump: clumpClass(p.counted * len(p.request.between(0, math.MinInt64, math.MaxInt64)))}
 	}
 	p.buffer, p.whole = p.bufferFor(stratum), false
-	p.extend(1, true, false)
+	p.extend(1, true, Sighted)
 	return p.whole
 }
 
@@ -158,11 +171,11 @@ func (p *pass) bind(row heldRow) {
 }
 
 // extend tries each way to add the given side, and those after it, to the rows in the frame. whole says
-// that all of those are matches, and undecided that one of them stands for a match that may have gone unseen.
-func (p *pass) extend(side int, whole, undecided bool) {
+// that all of those are matches, and blind whether one of them stands for a match that may have gone unseen.
+func (p *pass) extend(side int, whole bool, blind Blindness) {
 	if side == len(p.sides) {
 		p.whole = p.whole || whole
-		p.emit(undecided)
+		p.emit(blind)
 		return
 	}
 	s, matched := &p.sides[side], false
@@ -174,7 +187,7 @@ func (p *pass) extend(side int, whole, undecided bool) {
 			matched, p.Failure = true, cmp.Or(p.Failure, verdict.Text())
 		case verdict.IsTrue():
 			matched = true
-			p.extend(side+1, whole, undecided)
+			p.extend(side+1, whole, blind)
 		}
 	}
 	if !matched && s.optional {
@@ -183,11 +196,11 @@ func (p *pass) extend(side int, whole, undecided bool) {
 			last = p.at // Nothing later can match it, but it may lack an id only because it began before the query.
 		}
 		p.bind(heldRow{side: side})
-		p.extend(side+1, false, undecided || p.span.Blind(p.at-s.within, last))
+		p.extend(side+1, false, max(blind, p.span.Blind(p.at-s.within, last)))
 	}
 }
 
-func (p *pass) emit(undecided bool) {
+func (p *pass) emit(blind Blindness) {
 	passes, err := p.program.Passes(&p.frame)
 	switch {
 	case err != nil:
@@ -195,12 +208,13 @@ func (p *pass) emit(undecided bool) {
 	case !passes:
 	case p.buffer == nil:
 		p.counted++
-	case undecided:
-		p.Undecided++
+	case blind == RowsLost:
 	case p.Rows < p.span.MaxRows:
 		switch outcome := p.buffer.Add(raw.Ptr{}, &p.frame); outcome {
 		case Added:
-			p.Rows++
+			if p.Rows++; blind == OutsideLife {
+				p.Undecided++
+			}
 		case NoRoom:
 			p.Failure = cmp.Or(p.Failure, "one request's joined rows take too much memory")
 		default:

@@ -2774,8 +2774,8 @@ type EventCounts struct {
 	Sides []*SideCounts `protobuf:"bytes,40,rep,name=sides,proto3" json:"sides,omitempty"`
 	// The rows that a join made and WHERE let through.
 	Joined uint64 `protobuf:"varint,41,opt,name=joined,proto3" json:"joined,omitempty"`
-	// Rows of a LEFT JOIN that are left out: they have no match, but it could have been logged when no
-	// host was looking, as before the query's start or after its end.
+	// Rows of a LEFT JOIN that have no match in the query's life, but lie within WITHIN of its start or
+	// end, so that one could have been logged when no host was looking. They are in the answer.
 	Undecided uint64 `protobuf:"varint,42,opt,name=undecided,proto3" json:"undecided,omitempty"`
 	// Passed, but arrived after their window had closed.
 	Late          uint64 `protobuf:"varint,30,opt,name=late,proto3" json:"late,omitempty"`

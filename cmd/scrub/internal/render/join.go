@@ -24,5 +24,8 @@ func unmatched(events *scrubv1.EventCounts) string {
 		}
 		lines = append(lines, line)
 	}
+	if n := events.GetUndecided(); n > 0 {
+		lines = append(lines, fmt.Sprintf("%s with no match came within WITHIN of the query's start or end, and may have had one outside it", count(n, "row")))
+	}
 	return indented(lines)
 }
