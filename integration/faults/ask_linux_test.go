@@ -61,17 +61,17 @@ func (a *askers) start(ctx context.Context, seed uint64) {
 		random := rand.New(rand.NewPCG(seed, uint64(i)))
 		a.asking.Go(func() {
 			for pause := time.Duration(0); serve.Sleep(asking, pause); {
-				pause = a.ask(ctx, l, (l.life + time.Duration(random.Int64N(int64(l.life)))).Round(time.Millisecond))
+				pause = a.ask(ctx, a.anyPlane(), l, (l.life + time.Duration(random.Int64N(int64(l.life)))).Round(time.Millisecond))
 			}
 		})
 	}
 }
 
 // ask starts a query and its watcher, and returns the time until the next is due.
-func (a *askers) ask(ctx context.Context, l *lane, life time.Duration) time.Duration {
+func (a *askers) ask(ctx context.Context, plane scrubv1.ControlServiceClient, l *lane, life time.Duration) time.Duration {
 	calling, cancel := context.WithTimeout(ctx, callTime)
 	defer cancel()
-	created, err := a.anyPlane().CreateQuery(calling, &scrubv1.CreateQueryRequest{Sql: fmt.Sprintf("%s FOR %dms", l.text(), life.Milliseconds())})
+	created, err := plane.CreateQuery(calling, &scrubv1.CreateQueryRequest{Sql: fmt.Sprintf("%s FOR %dms", l.text(), life.Milliseconds())})
 	if err != nil {
 		a.history.refused(err)
 		return 250 * time.Millisecond

@@ -30,7 +30,7 @@ func TestReplacingEveryServerLeavesEveryWindowComplete(t *testing.T) {
 		w.balancer.SetTargets(w.planes[1-i].front.Addr)
 		w.terminate(plane.name, plane.Process)
 		// The hosts are on the move, and this query must not go without them.
-		w.askers.ask(t.Context(), lanes[0], 2*time.Second)
+		w.askers.ask(t.Context(), w.askers.planes[1-i], lanes[0], 2*time.Second)
 		plane.start()
 		w.awaitRecovery()
 	}
