@@ -8,7 +8,7 @@ import (
 
 const (
 	// staggerPerHost is a generous guess at the time to lease a query to one more host.
-	staggerPerHost = 60 * time.Microsecond
+	staggerPerHost = 100 * time.Microsecond
 	// smallFleet is the most hosts that may all answer at once.
 	smallFleet = 100
 )

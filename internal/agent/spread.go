@@ -59,7 +59,7 @@ func count(addrs []string, addr string) (n int) {
 }
 
 // maxStagger keeps a first batch well within the grace of a window, whatever the host is told.
-const maxStagger = 750 * time.Millisecond
+const maxStagger = time.Second
 
 // stagger is the time over which the hosts of a large fleet spread what all would otherwise do at once.
 type stagger struct{ nanos atomic.Int64 }
