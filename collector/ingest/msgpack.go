@@ -35,6 +35,12 @@ func (f *framer) scan(b []byte) (int, error) {
 		if f.pending == 1 && f.last == 0 {
 			f.last = f.pos
 		}
+		if f.pos < len(b) {
+			if size := int(scalarSizes[b[f.pos]]); size > 0 && size <= len(b)-f.pos {
+				f.pos += size
+				continue
+			}
+		}
 		rest, children, err := skipOne(b[f.pos:])
 		if err != nil {
 			if errors.Is(err, msgp.ErrShortBytes) {
@@ -52,16 +58,24 @@ func (f *framer) scan(b []byte) (int, error) {
 	return n, nil
 }
 
-// skipOne passes a scalar, or only the header of a map or an array.
-func skipOne(b []byte) (rest []byte, children uint64, err error) {
-	if len(b) > 0 {
-		switch c := b[0]; { // the common forms, without a call
-		case c <= 0x7f:
-			return b[1:], 0, nil
-		case c&0xe0 == 0xa0 && int(c&0x1f) < len(b):
-			return b[1+c&0x1f:], 0, nil
+// scalarSizes is the size of each scalar whose first byte settles that, and otherwise 0. These are most
+// of the values in a record.
+var scalarSizes = func() [256]uint8 {
+	t := [256]uint8{0xc0: 1, 0xc2: 1, 0xc3: 1, 0xca: 5, 0xcb: 9, 0xcc: 2, 0xcd: 3, 0xce: 5, 0xcf: 9, 0xd0: 2, 0xd1: 3, 0xd2: 5, 0xd3: 9, 0xd7: 10}
+	for c := range t {
+		if c <= 0x7f || c >= 0xe0 {
+			t[c] = 1
+		} else if isShortText(byte(c)) {
+			t[c] = uint8(1 + c&0x1f)
 		}
 	}
+	return t
+}()
+
+func isShortText(first byte) bool { return first&0xe0 == 0xa0 }
+
+// skipOne passes a scalar, or only the header of a map or an array.
+func skipOne(b []byte) (rest []byte, children uint64, err error) {
 	var n uint32
 	switch msgp.NextType(b) {
 	case msgp.MapType:
@@ -109,6 +123,10 @@ func readEventTime(b []byte) (t time.Time, rest []byte, ok bool) {
 // appendJSON converts the value that b starts with. Unlike msgp's converter it
 // takes any map key, and keeps text that was sent as binary readable.
 func appendJSON(dst, b []byte, depth int) (out, rest []byte, err error) {
+	if len(b) > 0 && isShortText(b[0]) && int(scalarSizes[b[0]]) <= len(b) {
+		end := scalarSizes[b[0]]
+		return event.AppendString(dst, b[1:end]), b[end:], nil
+	}
 	switch t := msgp.NextType(b); t {
 	case msgp.StrType, msgp.BinType:
 		text, rest, err := readText(b)

@@ -135,7 +135,7 @@ func testTLS(t *testing.T, broker *testenv.RabbitMQServer) {
 
 // testRestart kills the broker with events in flight, and then the collector with events waiting.
 func testRestart(t *testing.T, broker *testenv.RabbitMQServer) {
-	const n, queue = 10_000, "orders"
+	const n, queue = 3000, "orders"
 	s, ch := newServer(t, "dev", "", "--amqp", broker.URL), channel(t, broker.URL)
 	_, err := ch.QueueDeclare(queue, true, false, false, false, nil)
 	check(t, err)

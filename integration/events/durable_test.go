@@ -96,7 +96,7 @@ func awaitRise(t *testing.T, n *atomic.Int64, by int64) {
 func TestAFullSpoolRefusesAndQueriesGoOn(t *testing.T) {
 	t.Parallel()
 	// The spool cannot drain, since nothing listens where the broker should be.
-	s := newServer(t, "dev", "", "--amqp", "amqp://"+testenv.FreeAddr(t), "--max-spool", "1MiB")
+	s := newServer(t, "dev", "", "--amqp", "amqp://"+testenv.FreeAddr(t), "--max-spool-bytes", "1MiB")
 	large := fmt.Sprintf(`{"key":"large","data":%q}`, strings.Repeat("x", 900<<10))
 	s.mustPost(t, large)
 	if status, answer := s.post(large); status != http.StatusServiceUnavailable || !strings.Contains(answer, "full") {
