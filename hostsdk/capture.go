@@ -113,7 +113,7 @@ func (r *recording) do(step func()) {
 // watch frees the recording once its captures have ended, for a call that may go on long after.
 func (r *recording) watch() {
 	r.do(func() {
-		for _, c := range r.claims {
+		for _, c := range r.claims[len(r.unwatch):] {
 			r.unwatch = append(r.unwatch, context.AfterFunc(c.Running(), func() {
 				r.mu.Lock()
 				defer r.mu.Unlock()

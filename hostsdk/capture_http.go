@@ -46,7 +46,9 @@ func (h *Host) recordHTTP(ctx context.Context, s *Stream[httpCall], set *agent.S
 		r.head = append(appendOpening(r.head, textOrBinary(utf8.ValidString(target), httpTarget, httpBinaryTarget), len(target)), target...)
 		r.addHeaders(httpRequestHeaders, request.Header, &r.requestHeaders, false)
 	})
-	r.watch()
+	if side == scrubv1.CaptureSide_CAPTURE_SIDE_CLIENT { // A response may never be closed.
+		r.watch()
+	}
 	return r
 }
 

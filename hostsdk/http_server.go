@@ -116,6 +116,7 @@ type (
 )
 
 func (w flusher) Flush() {
+	w.recording.watch()
 	w.answer(http.StatusOK)
 	w.ResponseWriter.(http.Flusher).Flush()
 }
@@ -124,6 +125,7 @@ func (w hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error)         { return
 func (w flushingHijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) { return w.hijack() }
 
 func (w *responseWriter) hijack() (net.Conn, *bufio.ReadWriter, error) {
+	w.recording.watch()
 	conn, buffered, err := w.ResponseWriter.(http.Hijacker).Hijack()
 	w.hijacked = w.hijacked || err == nil
 	return conn, buffered, err
@@ -189,6 +191,7 @@ func (w *responseWriter) wrote(n int64, err error) {
 
 // FlushError is what http.ResponseController calls.
 func (w *responseWriter) FlushError() error {
+	w.recording.watch()
 	err := http.NewResponseController(w.ResponseWriter).Flush()
 	if !errors.Is(err, http.ErrNotSupported) {
 		w.answer(http.StatusOK)

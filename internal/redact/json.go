@@ -60,9 +60,9 @@ func (s *scanner) peek() byte {
 	return 0
 }
 
-// accept passes over the next byte if it is one of set.
-func (s *scanner) accept(set string) bool {
-	ok := s.at < len(s.data) && strings.IndexByte(set, s.data[s.at]) >= 0
+// accept passes over the next byte if it is c.
+func (s *scanner) accept(c byte) bool {
+	ok := s.at < len(s.data) && s.data[s.at] == c
 	if ok {
 		s.at++
 	}
@@ -82,8 +82,8 @@ func (s *scanner) expect(c byte) bool {
 func (s *scanner) value() bool {
 	switch c := s.peek(); c {
 	case '"':
-		text := s.text()
-		return !s.inSecret && s.hides(text)
+		text, plain := s.text()
+		return !plain && !s.inSecret && s.hides(text)
 	case '{', '[':
 		s.at++
 		if s.descend() {
@@ -131,7 +131,7 @@ func (s *scanner) members(closer byte) {
 func (s *scanner) member(keyed bool) (cut bool) {
 	at := step{element: !keyed}
 	if keyed {
-		at.name = s.text()
+		at.name, _ = s.text()
 		s.expect(':')
 		s.peek()
 		rest := s.data[s.at:]
@@ -148,26 +148,39 @@ func (s *scanner) member(keyed bool) (cut bool) {
 	return cut
 }
 
-// text reads a string, and returns it unescaped.
-func (s *scanner) text() string {
-	if !s.expect('"') {
-		return ""
+// ordinary marks the bytes that neither end or escape a string, nor show that it may hide a secret.
+var ordinary = func() (t [256]bool) {
+	for c := ' '; c < 256; c++ {
+		t[c] = !strings.ContainsRune(`"\=@{[`, c)
 	}
-	data, escaped := s.data, false
-	for i := s.at; i < len(data) && data[i] >= ' '; i++ {
-		switch data[i] {
-		case '\\':
-			i, escaped = i+1, true
-		case '"':
+	return t
+}()
+
+// text reads a string, and returns it unescaped, and whether all of its bytes are ordinary.
+func (s *scanner) text() (text string, plain bool) {
+	if !s.expect('"') {
+		return "", true
+	}
+	data, escaped, plain := s.data, false, true
+	for i := s.at; i < len(data); i++ {
+		switch c := data[i]; {
+		case ordinary[c]:
+		case c == '"':
 			quoted := data[s.at-1 : i+1]
 			if s.at = i + 1; escaped {
-				return s.unescape(quoted)
+				return s.unescape(quoted), false
 			}
-			return quoted[1 : len(quoted)-1]
+			return quoted[1 : len(quoted)-1], plain
+		case c == '\\':
+			i, escaped = i+1, true
+		case c < ' ':
+			i = len(data)
+		default:
+			plain = false
 		}
 	}
 	s.fail(Unparsed)
-	return ""
+	return "", true
 }
 
 func (s *scanner) unescape(quoted string) (text string) {
@@ -178,20 +191,24 @@ func (s *scanner) unescape(quoted string) (text string) {
 }
 
 func (s *scanner) scalar() {
-	for _, word := range [...]string{"true", "false", "null"} {
-		if strings.HasPrefix(s.data[s.at:], word) {
-			s.at += len(word)
-			return
+	if s.peek() > '9' {
+		for _, word := range [...]string{"true", "false", "null"} {
+			if strings.HasPrefix(s.data[s.at:], word) {
+				s.at += len(word)
+				return
+			}
 		}
 	}
-	if s.accept("-"); !s.accept("0") {
+	if s.accept('-'); !s.accept('0') {
 		s.digits()
 	}
-	if s.accept(".") {
+	if s.accept('.') {
 		s.digits()
 	}
-	if s.accept("eE") {
-		s.accept("+-")
+	if s.accept('e') || s.accept('E') {
+		if !s.accept('+') {
+			s.accept('-')
+		}
 		s.digits()
 	}
 }

@@ -31,8 +31,8 @@ const (
 	maxDepth     = 100
 	maxOmissions = 128
 	maxPathBytes = 256
-	// A search remembers its verdicts on up to maxNames names of up to maxNameBytes.
-	maxNames, maxNameBytes = 512, 48
+	// A search remembers its verdicts on names of up to maxNameBytes, by a hash of nameBits.
+	nameBits, maxNameBytes = 9, 48
 )
 
 // An Omission is something that was cut out. Path is spelled as scrubv1.CaptureOmission says.
@@ -72,13 +72,18 @@ func New(secrets schema.Secrets) *Redactor { return &Redactor{secrets: secrets} 
 // search is one pass over one document.
 type search struct {
 	*Redactor
-	names map[string]bool
+	names [1 << nameBits]verdict
 
 	omitted Omissions
 	// path leads to the value being read. Its steps may point into the document.
 	path    []step
 	depth   int
 	failure Reason
+}
+
+type verdict struct {
+	name   string
+	secret bool
 }
 
 type step struct {
@@ -89,7 +94,7 @@ type step struct {
 func (r *Redactor) begin(omitted Omissions) *search {
 	s, ok := r.searches.Get().(*search)
 	if !ok {
-		s = &search{Redactor: r, names: map[string]bool{}}
+		s = &search{Redactor: r}
 	}
 	s.omitted = omitted
 	return s
@@ -145,16 +150,16 @@ func (s *search) omit(why Reason) {
 
 // secretName is Secrets.Has, which is slow beside a look-up, and is asked the same again and again.
 func (s *search) secretName(name string) bool {
-	secret, known := s.names[name]
-	if !known {
-		if secret = s.secrets.Has(name); len(name) <= maxNameBytes {
-			if len(s.names) == maxNames {
-				clear(s.names)
-			}
-			s.names[strings.Clone(name)] = secret
-		}
+	if name == "" || len(name) > maxNameBytes {
+		return s.secrets.Has(name)
 	}
-	return secret
+	first, last := raw.Ends(name)
+	const golden = 0x9e3779b97f4a7c15
+	known := &s.names[(first*golden+last+uint64(len(name)))*golden>>(64-nameBits)]
+	if known.name != name {
+		*known = verdict{strings.Clone(name), s.secrets.Has(name)}
+	}
+	return known.secret
 }
 
 // hides reports whether text is itself a URL or a JSON document with a secret in it.
