@@ -222,7 +222,7 @@ func TestCaptureIsHeldToTheCPUShare(t *testing.T) {
 
 func TestACallThatOutlivesItsCaptureGivesBackItsMemory(t *testing.T) {
 	host, fleet := start(t, hostsdk.Config{})
-	transport := host.HTTPTransport(cannedTransport{&http.Response{StatusCode: 200, Body: io.NopCloser(strings.NewReader("{}"))}})
+	transport := host.HTTPTransport(cannedTransport{&http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader("{}"))}})
 	c := runCapture(t, fleet, "http.client", "")
 	response, _ := transport.RoundTrip((&site{t: t, url: "http://shop.test"}).request("GET", "/", nil))
 	defer response.Body.Close()

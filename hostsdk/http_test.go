@@ -182,7 +182,7 @@ func TestHTTPHandlerKeepsWhatWritersCanDo(t *testing.T) {
 	host.HTTPHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, hijacks := w.(http.Hijacker)
 		same(t, "a writer that cannot be hijacked claims to be", hijacks, false)
-	})).ServeHTTP(httptest.NewRecorder(), httptest.NewRequest("GET", "/", nil))
+	})).ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
 }
 
 type cannedTransport struct{ response *http.Response }
@@ -193,7 +193,7 @@ func TestIdleHTTPAllocatesNothing(t *testing.T) {
 	host, _ := start(t, hostsdk.Config{})
 	handler := host.HTTPHandler(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	transport := host.HTTPTransport(cannedTransport{&http.Response{Body: http.NoBody}})
-	w, request := httptest.NewRecorder(), httptest.NewRequest("GET", "/", nil)
+	w, request := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)
 	same(t, "allocations", testing.AllocsPerRun(10000, func() {
 		handler.ServeHTTP(w, request)
 		response, _ := transport.RoundTrip(request)

@@ -91,7 +91,7 @@ func capturedSite(t *testing.T, p *plane, body string) (id string, visit func())
 		return err
 	})
 	host.running(1)
-	return id, func() { site.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest("GET", "/", nil)) }
+	return id, func() { site.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)) }
 }
 
 func TestACaptureStopsAtItsSizeLimitAndSaysSo(t *testing.T) {
