@@ -57,11 +57,3 @@ func sqlRefusal(err error) error {
 	}
 	return refusal.Err()
 }
-
-// isGroupKey reports whether an output of a grouped plan is computed from the group's keys alone.
-func isGroupKey(e *scrubv1.Expr, keys int) bool {
-	if e.GetOp() == scrubv1.Op_OP_INPUT {
-		return int(e.GetInput()) < keys
-	}
-	return !slices.ContainsFunc(e.GetArgs(), func(arg *scrubv1.Expr) bool { return !isGroupKey(arg, keys) })
-}

@@ -209,31 +209,12 @@ func (s *Server) showWrite(ctx context.Context, revision int64) {
 
 // describe gives the API's view of a query.
 func describe(q *scrubv1.QueryRecord) *scrubv1.Query {
-	plan := q.GetPlan()
-	query := &scrubv1.Query{
-		Id: q.GetId(), Sql: q.GetSql(), Parameters: q.GetParameters(), State: q.GetState(), Shape: scrubv1.ResultShape_RESULT_SHAPE_TOTAL,
-		Window: plan.GetWindow(), Start: timestamp(q.GetStart()), Deadline: timestamppb.New(q.End()),
-		TimeLeft: timeLeft(q), Aggregated: plan.GetGrouping() != nil, Sampling: plan.GetSampling(), Owner: q.GetOwner(),
-		Into: strings.Replace(plan.GetInto(), "*", q.GetId()+".*", 1), Capture: plan.GetCapture(),
-	}
-	if panes := time.Duration(plan.GetPanes()); panes > 0 {
-		query.Window, query.Every = durationpb.New(panes*plan.GetWindow().AsDuration()), plan.GetWindow()
-	}
+	query := engine.Describe(q.GetPlan())
+	query.Id, query.Sql, query.Parameters, query.Owner = q.GetId(), q.GetSql(), q.GetParameters(), q.GetOwner()
+	query.State, query.Start, query.Deadline, query.TimeLeft = q.GetState(), timestamp(q.GetStart()), timestamppb.New(q.End()), timeLeft(q)
+	query.Into, query.Capture = strings.Replace(q.GetPlan().GetInto(), "*", q.GetId()+".*", 1), q.GetPlan().GetCapture()
 	if query.GetTimeLeft() == nil && q.GetState() == scrubv1.QueryState_QUERY_STATE_RUNNING {
 		query.State = scrubv1.QueryState_QUERY_STATE_EXPIRED
-	}
-	if engine.Streams(plan) {
-		query.Shape = scrubv1.ResultShape_RESULT_SHAPE_ROWS
-	} else if plan.GetWindow() != nil {
-		query.Shape = scrubv1.ResultShape_RESULT_SHAPE_WINDOWS
-	}
-	for i, output := range plan.GetOutputs() {
-		if !output.GetHidden() {
-			query.Columns = append(query.Columns, &scrubv1.ResultColumn{
-				Name: output.GetName(), Kind: output.GetExpr().GetKind(), RelativeError: engine.RelativeError(plan, i),
-				Key: plan.GetGrouping() != nil && isGroupKey(output.GetExpr(), len(plan.GetGrouping().GetKeys())),
-			})
-		}
 	}
 	return query
 }

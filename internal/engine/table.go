@@ -64,6 +64,9 @@ func NewTable(plan *scrubv1.Plan, limits Limits) (*Table, error) {
 	return t, err
 }
 
+// Bytes returns about how much memory the table holds.
+func (t *Table) Bytes() int { return t.meter.used }
+
 func (t *Table) stratum(s Stratum) *stratumTable {
 	if t.strata[s] == nil {
 		s.Host = strings.Clone(s.Host)

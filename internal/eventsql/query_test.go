@@ -82,6 +82,26 @@ func TestWindowsAreTheSameInAnyMemory(t *testing.T) {
 	}
 }
 
+func TestSlidingWindowsAreTheSameInAnyMemory(t *testing.T) {
+	a, events := fill(t, 3000)
+	want := map[time.Time]int64{}
+	for _, e := range events {
+		for step := range time.Duration(3) {
+			want[e.Time.Truncate(10*time.Second).Add((step+1)*10*time.Second)]++
+		}
+	}
+	for _, q := range []eventsql.Query{{}, {WindowBytes: 10 << 10}} {
+		results, end := run(t.Context(), t, a, "SELECT count(*) AS n FROM events WINDOW 30s EVERY 10s", q)
+		got := map[time.Time]int64{}
+		for _, r := range results {
+			got[r.GetWindowEnd().AsTime()] += r.GetRows()[0].GetValues()["n"].GetInt()
+		}
+		if !maps.Equal(got, want) || !end.GetCompleteness().GetComplete() {
+			t.Errorf("in %d bytes: got %d windows, want %d; %v", q.WindowBytes, len(got), len(want), end)
+		}
+	}
+}
+
 func TestLimitStopsEarly(t *testing.T) {
 	a, _ := fill(t, 20_000)
 	for _, limit := range []int{0, 1, 700} {

@@ -49,6 +49,7 @@ type layout struct {
 	aggregated bool
 	windowed   bool
 	window     time.Duration // the length of a whole one
+	dated      bool          // windows are named with their day
 	inParts    bool          // more rows may follow the first result's
 }
 

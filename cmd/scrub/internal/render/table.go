@@ -68,7 +68,7 @@ func (w *tableWriter) lines(r *scrubv1.Result, rows []*scrubv1.Row, width int) [
 	for i := range columns {
 		columns[i] = w.column(i, rows)
 	}
-	window, remark := windowName(r), w.remark(r)
+	window, remark := windowName(r, w.dated), w.remark(r)
 	var cells []string
 	for row := range rows {
 		cells = cells[:0]
@@ -112,8 +112,13 @@ func fractionWidth(number string) int {
 	return 0
 }
 
-// windowName is a window's start in UTC. No query lives longer than a day.
-func windowName(r *scrubv1.Result) string { return r.GetWindowStart().AsTime().Format(time.TimeOnly) }
+// windowName is a window's start in UTC. It needs no date in a live query, which lasts a day at most.
+func windowName(r *scrubv1.Result, dated bool) string {
+	if dated {
+		return readableTime(r.GetWindowStart().AsTime())
+	}
+	return r.GetWindowStart().AsTime().Format(time.TimeOnly)
+}
 
 // remark warns of what makes a result's rows unlike their neighbours.
 func (w *tableWriter) remark(r *scrubv1.Result) string {

@@ -121,7 +121,9 @@ func (v *View) Shortfall() string {
 
 func (v *View) setQuery(q *scrubv1.Query) {
 	if v.query == nil {
-		v.rows = newRowWriter(v.stdout, v.format, layoutOf(q))
+		l := layoutOf(q)
+		l.dated = v.archiveStatus != nil
+		v.rows = newRowWriter(v.stdout, v.format, l)
 		v.history = q.GetState() != scrubv1.QueryState_QUERY_STATE_RUNNING
 	}
 	v.query = q
@@ -174,7 +176,7 @@ func (v *View) revise(r *scrubv1.Result) error {
 		return v.print(r)
 	default:
 		v.stale++
-		v.notef("late data revised the window at %s; its rows are not printed again", windowName(r))
+		v.notef("late data revised the window at %s; its rows are not printed again", windowName(r, false))
 	}
 	return nil
 }
@@ -199,7 +201,7 @@ func (v *View) print(r *scrubv1.Result) error {
 		} else {
 			v.lastWhy = why
 		}
-		v.notef("the window at %s is incomplete%s", windowName(r), why)
+		v.notef("the window at %s is incomplete%s", windowName(r, v.archiveStatus != nil), why)
 	}
 	return nil
 }
