@@ -179,9 +179,9 @@ func (p *Publisher) settle(events [][]byte, refusal error) {
 	for _, line := range events {
 		size += cost(line)
 	}
-	clear(events)
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	clear(p.queue[:len(events)])
 	if p.queue, p.held = p.queue[len(events):], p.held-size; len(p.queue) == 0 {
 		p.queue = nil
 	}

@@ -108,7 +108,9 @@ func (t *Transform) Apply(record []byte) (data []byte, at time.Time, err error) 
 			at = value.Time()
 		}
 	}
-	t.data = append(t.data, '}')
+	if t.data = append(t.data, '}'); len(t.data) > engine.MaxValueBytes { // It may have been cut short.
+		return nil, at, fmt.Errorf("%w: the limit is %d MiB", event.ErrTooLarge, event.MaxSize>>20)
+	}
 	return t.data, at, nil
 }
 
