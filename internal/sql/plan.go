@@ -39,6 +39,7 @@ func (p *planner) query(q *query) *scrubv1.Plan {
 	var sides []*side
 	if q.joins == nil {
 		p.filter(q.where, "WHERE")
+		p.skipOwnKey(q.clauses["INTO"])
 	} else {
 		sides = p.join(q)
 	}

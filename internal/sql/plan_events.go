@@ -8,7 +8,7 @@ import (
 
 // skipOwnKey keeps a query of events from reading the rows that it sends INTO a key.
 func (p *planner) skipOwnKey(at span) {
-	if p.plan.GetStream() != schema.EventsStream {
+	if p.plan.GetStream() != schema.EventsStream || p.plan.GetInto() == "" || p.failed() {
 		return
 	}
 	key := p.input(at, at, nil, p.scope.column("key"))

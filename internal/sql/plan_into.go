@@ -19,7 +19,6 @@ func (p *planner) into(q *query) {
 	} else if err := event.CheckKey(q.into); err != nil {
 		p.fail(at, err.Error(), "")
 	}
-	p.skipOwnKey(at)
 }
 
 // capture plans a query that records whole calls. It has no columns, so it can only choose among them.
