@@ -169,7 +169,7 @@ func (q *query) step(t terms) (next int64, done bool) {
 		}
 	} else if t.revoked && q.from == 0 && q.now() < until {
 		// It was accepted, but stopped before it began. The collector must not wait for it.
-		q.from = q.now()
+		q.from, q.seenBefore = q.now(), q.tap.events()
 		q.flush(q.from+1, true)
 	}
 	end := t.deadline

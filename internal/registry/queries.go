@@ -65,7 +65,8 @@ func (r Queries) Update(ctx context.Context, id string, change func(*scrubv1.Que
 func (r Queries) Stop(ctx context.Context, id string, why scrubv1.QueryState) (*scrubv1.QueryRecord, int64, error) {
 	return r.Update(ctx, id, func(q *scrubv1.QueryRecord) error {
 		if now := time.Now(); q.GetState() == scrubv1.QueryState_QUERY_STATE_RUNNING && q.RunsAt(now) {
-			q.State, q.Stopped = why, max(now.UnixNano(), q.GetStart()+1)
+			made := q.GetStart() - int64(q.GetPlan().GetStartIn().AsDuration())
+			q.State, q.Stopped = why, max(now.UnixNano(), made+1)
 		}
 		return nil
 	})

@@ -33,6 +33,10 @@ GROUP BY 1, 2 ORDER BY broken DESC, 1, 2 FOR 3s`),
 WHERE _service = 'payments' AND code = 'Internal' LIMIT 3 FOR 30s`),
 	},
 	{
+		title: "Follow one through all three services, with the debug lines that nobody stores.",
+		args:  []string{"trace", "--where", "code = 'Internal'", "--limit", "1"},
+	},
+	{
 		title:  "Whose cards are they? Scrub refuses: secrets stay on their hosts.",
 		args:   query(`SELECT request.card.card_number FROM grpc.server`),
 		status: statusRefused,
