@@ -25,6 +25,7 @@ type Binder struct {
 	secrets  schema.Secrets
 	types    sync.Map // reflect.Type to *goType
 	messages sync.Map // protoreflect.MessageDescriptor to *messageType
+	attrKeys attrKeys
 }
 
 // New returns a binder that hides secrets.

@@ -87,7 +87,7 @@ func (r *reader) list(n int, path []string, element func(i int) engine.Value) en
 
 // object reads all the entries of a map, or all the fields of a struct.
 func object(entries iter.Seq2[string, engine.Value]) engine.Value {
-	var all []engine.Entry
+	all := make([]engine.Entry, 0, 4)
 	size := 0
 	for key, v := range entries {
 		if v.Failed() {

@@ -5,8 +5,12 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/scrub/scrub/internal/engine"
+	"github.com/scrub/scrub/internal/schema"
 )
 
 // ReadAttrs returns the value at path among a log record's attributes, or all of them as a map. As in
@@ -70,8 +74,14 @@ func (r *reader) gatherAttrs(found, attrs []slog.Attr, wanted func(string) bool,
 }
 
 func (r *reader) attr(a slog.Attr, path []string) engine.Value {
-	return r.keyed(a.Key, func() engine.Value {
+	if len(a.Key) > engine.MaxValueBytes {
+		return engine.TooLarge
+	}
+	key := r.attrKeys.judge(a.Key, r.secrets)
+	return r.child(key.url, func() engine.Value {
 		switch v := a.Value; {
+		case key.secret:
+			return engine.Value{}
 		case v.Kind() == slog.KindGroup:
 			return r.attrs(v.Group(), path)
 		case v.Kind() == slog.KindAny:
@@ -81,6 +91,22 @@ func (r *reader) attr(a slog.Attr, path []string) engine.Value {
 		}
 		return r.slogScalar(a.Value)
 	})
+}
+
+// attrKeys remembers what recent keys are. A program logs few, and judging one costs more than reading its value.
+type attrKeys [256]atomic.Pointer[field[struct{}]]
+
+func (k *attrKeys) judge(key string, secrets schema.Secrets) *field[struct{}] {
+	const longestKept = 128
+	slot := &k[xxh3.HashString(key)%uint64(len(k))]
+	known := slot.Load()
+	if known == nil || known.name != key {
+		if known = (&field[struct{}]{secret: secrets.Has(key), url: schema.HoldsURL(key)}); len(key) <= longestKept {
+			known.name = strings.Clone(key)
+			slot.Store(known)
+		}
+	}
+	return known
 }
 
 func (r *reader) slogScalar(v slog.Value) engine.Value {

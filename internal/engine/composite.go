@@ -52,7 +52,11 @@ type Entry struct {
 // Map returns a map of entries, which it sorts by key, or the failure of an entry or of the size limit.
 func Map(entries []Entry) Value {
 	slices.SortStableFunc(entries, func(a, b Entry) int { return strings.Compare(a.Key, b.Key) })
-	var l ListBuilder
+	size := 0
+	for _, e := range entries {
+		size += len(e.Key) + len(e.Value.str) + maxValueOverhead
+	}
+	l := ListBuilder{data: make([]byte, 0, min(size, MaxValueBytes))}
 	for _, e := range entries {
 		l.Add(String(e.Key))
 		l.Add(e.Value)
