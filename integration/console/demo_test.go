@@ -70,6 +70,7 @@ func findsTheDemosFault(p *page) {
 	p.see(".status", "7 of 7 hosts reporting")
 	p.see(".status", " left")
 	p.until("the chart to fill", `parseInt(document.querySelector('.plot')?.ariaLabel.split(' ').at(-2)) >= `+windowsToSee()+` && `+colouredPixels+` > 200`)
+	p.click(".chart button", "p99_ms")
 	p.look("chart")
 	p.click(".grid tr", "/shop.v1.Payments/Charge")
 	p.click(".drawer .chips button", "_labels.build")

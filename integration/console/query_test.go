@@ -291,6 +291,11 @@ func signsIn(p *page) {
 	p.press(kb.Enter, kb.ModifierCtrl)
 	p.see(".state", "needs the role capture")
 	p.look("trace-failed")
+	p.click("nav a", "Running")
+	p.click(".queries a", "SELECT id")
+	p.see(".status", "Live")
+	check(p.T, os.WriteFile(tokens, []byte("ops admin "+admin+"\n"), 0o600))
+	p.see(".signin", "revoked")
 	if read[bool](p, script(`(location.href + document.cookie + JSON.stringify(localStorage)).includes(%s)`, support)) {
 		p.Error("the token is in the address, a cookie or lasting storage")
 	}

@@ -80,6 +80,7 @@ export const findStream = (catalog, name) => catalog?.streams.find((stream) => s
 
 /** Every column that a query can name, with those of the methods given, or else of all methods. */
 export function columnsOf(stream, methods = [...stream.methods.keys()]) {
-  const all = [...stream.columns, ...methods.flatMap((method) => stream.methods.get(method) ?? []), ...stream.common];
+  const ofMethods = methods.flatMap((method) => stream.methods.get(method) ?? []).sort((a, b) => a.path.localeCompare(b.path));
+  const all = [...stream.columns, ...ofMethods, ...stream.common];
   return [...new Map(all.map((column) => [column.path, column])).values()].filter((column) => !column.secret);
 }

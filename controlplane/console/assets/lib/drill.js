@@ -24,8 +24,7 @@ function summarySQL(step) {
   return [
     `SELECT ${[...step.by, ...measures].join(', ')}`,
     source(step),
-    `GROUP BY ${step.by.join(', ')} ORDER BY ${failed ? 'errors DESC, ' : ''}${unit} DESC LIMIT 100`,
-    'WINDOW 2s FOR 2m',
+    `GROUP BY ${step.by.join(', ')} ORDER BY ${failed ? 'errors DESC, ' : ''}${unit} DESC LIMIT 100 WINDOW 2s FOR 2m`,
   ].join('\n');
 }
 
@@ -76,6 +75,6 @@ async function start(sql, params) {
 
 export const startSummary = (step) => start(summarySQL(step), { step: JSON.stringify(step) });
 
-export const startRows = (step) => start(`SELECT _time, _host, *${step.method ? ', request' : ''}\n${source(step)}\nLIMIT 200 FOR 2m`);
+export const startRows = (step) => start(`SELECT _time, _host, *\n${source(step)}\nLIMIT 200 FOR 2m`);
 
 export const startTrace = ({ stream, where }) => go(href('trace', '', { stream, where: where.join(' AND ') }), 'start');

@@ -15,7 +15,7 @@ function useWidths(columns, shown) {
   columns.forEach((column, i) => {
     for (const row of shown) widths[i] = Math.max(widths[i], cellText(column, row).length + (column.note?.(row)?.length ?? -1) + 1);
   });
-  return widths.map((width) => Math.min(width, 56) + 4);
+  return widths.map((width) => Math.min(Math.max(width, 6), 72) + 5);
 }
 
 function Cell({ column, row }) {
@@ -70,10 +70,11 @@ export function Grid({ label, columns, rows, opened, onOpen, follow = false, fla
       aria-activedescendant=${cursor >= first && cursor < first + shown.length ? `row-${cursor}` : undefined}
       onScroll=${onScroll} onKeyDown=${onKeyDown}>
       <table role="presentation" style=${{ minWidth: `${widths.reduce((sum, width) => sum + width, 0)}ch` }}>
-        <colgroup>${widths.map((width) => html`<col style=${{ width: `${width}ch` }} />`)}</colgroup>
+        <colgroup>${widths.map((width) => html`<col style=${{ width: `${width}ch` }} />`)}<col /></colgroup>
         <thead>
           <tr role="row" aria-rowindex="1">
             ${columns.map(({ name, numeric }) => html`<th role="columnheader" class=${classes(numeric && 'number')}>${visible(name)}</th>`)}
+            <th class="filler" aria-hidden="true"></th>
           </tr>
         </thead>
         <tbody>
@@ -83,6 +84,7 @@ export function Grid({ label, columns, rows, opened, onOpen, follow = false, fla
               class=${classes(first + i === cursor && 'cursor', flagged(row) && 'flagged')}
               onClick=${() => { setCursor(first + i); onOpen(row); }}>
               ${columns.map((column) => html`<${Cell} column=${column} row=${row} />`)}
+              <td class="filler" aria-hidden="true"></td>
             </tr>`)}
           ${gap(rows.length - first - shown.length)}
         </tbody>

@@ -2,7 +2,7 @@
 import uPlot from '../vendor/uplot.js';
 import { clock, elapsed } from '../lib/format.js';
 
-const height = 220;
+const height = 190; // as in results.css
 const faint = '#8883';
 const compact = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 4 });
 
@@ -13,7 +13,7 @@ function shade(plot, { answers, chosen }) {
   answers.forEach((answer, i) => {
     const from = x(Math.max(answer.startMs, answers[i - 1]?.endMs ?? 0));
     if (!answer.complete || answer.short) {
-      ctx.fillStyle = answer.complete ? '#8882' : '#e5a00d38';
+      ctx.fillStyle = answer.complete ? '#8882' : '#e5a00d28';
       ctx.fillRect(from, bbox.top, x(answer.endMs) - from, bbox.height);
     }
     if (answer.start === chosen) {

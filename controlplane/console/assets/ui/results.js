@@ -82,12 +82,15 @@ function Rows({ results, step, catalog }) {
     ${query.window && measuresOf(query).length > 0 && html`
       <${Chart} query=${query} answers=${answers} chosen=${all ? '' : chosen} onChoose=${(each) => choose(each?.start ?? '')} />`}
     <div class="row spread caption">
-      <span><b>${count(rows.length, 'row')}</b>${answer?.provisional && ' so far'}${step && rows.length > 0 && ' · open one to look closer'}</span>
+      <div class="row">
+        <span><b>${count(rows.length, 'row')}</b>${answer?.provisional && ' so far'}${step && rows.length > 0 && ' · open one to look closer'}</span>
+        ${lacking(answer) && html`<span class="badge warn">Incomplete</span>`}
+      </div>
       ${query.window && html`<${WindowPicker} query=${query} answers=${answers} answer=${answer} chosen=${chosen} onChoose=${choose} />`}
     </div>
-    ${query.window && lacking(answer) && html`<${Notice} title="This window is incomplete" lines=${shortfall(answer.completeness)} />`}
     <${Grid} label="Results" columns=${gridColumns(query, all)} rows=${rows} opened=${opened} onOpen=${open}
       follow=${results.running && !answer} flagged=${(row) => all && lacking(row.answer)} />
+    ${query.window && lacking(answer) && html`<${Notice} title="This window is incomplete" lines=${shortfall(answer.completeness)} />`}
     ${opened && html`<${RowDrawer} query=${query} row=${opened} step=${step} catalog=${catalog} onClose=${() => open(null)} />`}`;
 }
 

@@ -2,8 +2,8 @@
 import { breakdowns, narrowTo, startRows, startSummary, startTrace } from '../lib/drill.js';
 import { useAction } from '../lib/hooks.js';
 import { html } from '../lib/html.js';
-import { valueOf } from '../lib/values.js';
-import { caveat, windowText } from './columns.js';
+import { isNumeric, valueOf } from '../lib/values.js';
+import { caveat, cellText, windowText } from './columns.js';
 import { Drawer, Fields } from './drawer.js';
 import { Icon } from './icons.js';
 import { ErrorNotice } from './states.js';
@@ -32,9 +32,13 @@ function NextSteps({ step, catalog }) {
 
 /** step is set if the query was made by clicking. */
 export function RowDrawer({ query, row, step, catalog, onClose }) {
+  const field = (column) => {
+    const note = caveat(column, row);
+    return [column.name, note && isNumeric(column) ? { string: cellText(query, column, row) } : valueOf(row, column.name), note];
+  };
   return html`
     <${Drawer} title=${query.window ? `Row for ${windowText(query, row.answer)}` : 'Row'} onClose=${onClose}>
-      <${Fields} fields=${query.columns.map((column) => [column.name, valueOf(row, column.name), caveat(column, row)])} />
+      <${Fields} fields=${query.columns.map(field)} />
       ${step && html`<${NextSteps} step=${narrowTo(step, query, row)} catalog=${catalog} />`}
     <//>`;
 }

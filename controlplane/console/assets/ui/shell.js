@@ -21,6 +21,7 @@ export function Shell({ name, signedIn, children }) {
   const main = useRef(null);
   useEffect(() => {
     document.title = [tabs.find(([id]) => id === current)?.[1], 'Scrub'].filter(Boolean).join(' · ');
+    scrollTo(0, 0);
     // The control that had the focus may have gone with the last view.
     if (document.activeElement === document.body && history.length > 1) main.current.focus({ preventScroll: true });
   }, [view]);

@@ -22,7 +22,7 @@ function Facts({ results }) {
   const events = (end?.completeness ?? progress)?.events;
   if (!results.query.id) return html`<span>A plan. Nothing was run.</span>`;
   return html`
-    ${(progress || end) && html`<span class=${heard < hosts ? 'short' : ''}><b>${whole(heard)} of ${whole(hosts)}</b> hosts ${end ? 'reported' : 'reporting'}</span>`}
+    ${(progress || end) && html`<span class=${heard < hosts ? 'short' : ''}><b>${whole(heard)} of ${whole(hosts)}</b> ${hosts === 1 ? 'host' : 'hosts'} ${end ? 'reported' : 'reporting'}</span>`}
     ${results.running && !results.error && html`<span><b>${span(results.millisLeft)}</b> left</span>`}
     ${events?.seen && html`<span class="wide-only"><b>${whole(events.passed)}</b> of ${count(events.seen, 'event')} matched</span>`}`;
 }

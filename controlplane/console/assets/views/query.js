@@ -66,9 +66,12 @@ export function QueryView({ route, catalog }) {
   const current = useMemo(() => catalog.data && streamOf(sql, catalog.data)?.name, [sql, catalog.data]);
   const run = useAction(async () => {
     if (!sql.trim()) return;
-    const request = { sql, parameters: asParameters(filled(parameters.filter(({ name }) => sql.toLowerCase().includes(name.toLowerCase())), values)) };
+    // The form may be a few keystrokes behind the text, and a value that the text does not use is refused.
+    const { parameters: used = [] } = values.size ? await call('CheckQuery', { sql }) : {};
+    const request = { sql, parameters: asParameters(filled(used, values)) };
+    const savedAs = { name: route.params.get('name'), description: route.params.get('description') };
     if (isExplain(sql)) explain({ route, request });
-    else go(href('query', (await call('CreateQuery', request)).query.id));
+    else go(href('query', (await call('CreateQuery', request)).query.id, savedAs));
   });
   useLayoutEffect(() => { run.clear(); }, [sql, values]);
   useLayoutEffect(() => { if (!route.name) area.current.focus(); }, []);
@@ -84,6 +87,7 @@ export function QueryView({ route, catalog }) {
             placeholder="SELECT method, count(*) FROM grpc.server GROUP BY method WINDOW 5s" />
           <div class="row bar">
             <${ParameterFields} parameters=${parameters} values=${values} onChange=${setValues} />
+            ${!parameters.length && html`<small class="tip wide-only">Ctrl-Space lists names. Write :name for a value to fill in.</small>`}
             <div class="row actions">
               <button type="button" disabled=${!sql.trim()} onClick=${() => setSaving(true)}><${Icon} name="bookmark" />Save</button>
               <button class="primary" disabled=${!sql.trim()} aria-busy=${run.busy}><${Icon} name="play" />Run<kbd>${runKey}</kbd></button>
