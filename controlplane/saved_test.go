@@ -64,6 +64,8 @@ func TestSavedQueriesOutlastARestartAndALaterFormatIsLeftAlone(t *testing.T) {
 	cfg := stack.Config{DataDir: t.TempDir()}
 	first, connect := startStack(t, cfg)
 	wantCode(t, saveAs(t, connect(""), "kept", false), codes.OK)
+	_, err := connect("").CreateQuery(t.Context(), &scrubv1.CreateQueryRequest{Sql: "SELECT key FROM events FOR 1h"})
+	wantCode(t, err, codes.OK)
 	wantCode(t, first.Close(), codes.OK)
 
 	backends, err := stack.OpenBackends(t.Context(), cfg)
@@ -78,6 +80,9 @@ func TestSavedQueriesOutlastARestartAndALaterFormatIsLeftAlone(t *testing.T) {
 	list, err := client.ListSavedQueries(t.Context(), &scrubv1.ListSavedQueriesRequest{})
 	if q := list.GetQueries(); err != nil || len(q) != 2 || len(q[0].GetParameters()) != 1 || !strings.Contains(q[1].GetError(), "format 2") {
 		t.Fatalf("got %v, %v", list, err)
+	}
+	if live, err := client.ListQueries(t.Context(), &scrubv1.ListQueriesRequest{}); err != nil || len(live.GetQueries()) > 0 {
+		t.Errorf("a query outlasted its results: %v, %v", live, err)
 	}
 	_, err = client.RunSavedQuery(t.Context(), &scrubv1.RunSavedQueryRequest{Name: "later"})
 	wantCode(t, err, codes.FailedPrecondition)

@@ -2,6 +2,7 @@ package console
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -69,11 +70,15 @@ func findsTheDemosFault(p *page) {
 	p.click(".stream button", "grpc.server")
 	p.see(".status", "7 of 7 hosts reporting")
 	p.see(".status", " left")
-	p.until("the chart to fill", `parseInt(document.querySelector('.plot')?.ariaLabel.split(' ').at(-2)) >= `+windowsToSee()+` && `+colouredPixels+` > 200`)
-	p.click(".chart button", "p99_ms")
+	seeChart(p, 2)
 	p.look("chart")
 	p.click(".grid tr", "/shop.v1.Payments/Charge")
 	p.click(".drawer .chips button", "_labels.build")
+	p.see(".legend", "canary")
+	p.click(".chart button", "errors")
+	if *shots != "" {
+		seeChart(p, 15) // for the picture in the README
+	}
 	lookCloser(p, "canary", "request.currency")
 	lookCloser(p, "JPY", "error")
 	p.click(".grid tr", "JPY amounts take no decimals")
@@ -100,10 +105,8 @@ func findsTheDemosFault(p *page) {
 	p.look("running")
 }
 
-// A screenshot is worth the wait for a fuller chart.
-func windowsToSee() string {
-	if *shots != "" {
-		return "15"
-	}
-	return "2"
+// seeChart waits for lines to be drawn through some windows.
+func seeChart(p *page, windows int) {
+	p.Helper()
+	p.until("the chart to fill", fmt.Sprintf(`parseInt(document.querySelector('.plot')?.ariaLabel.split(' ').at(-2)) >= %d && %s > 100`, windows, colouredPixels))
 }

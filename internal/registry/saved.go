@@ -120,3 +120,15 @@ func decodeSaved(key, value []byte) *scrubv1.SavedQuery {
 	}
 	return unreadable
 }
+
+// KeepOnlySaved deletes every key but the saved queries. It is for an etcd that no server is using yet.
+func KeepOnlySaved(ctx context.Context, client *clientv3.Client) error {
+	_, err := client.Txn(ctx).Then(
+		clientv3.OpDelete(root, clientv3.WithRange(savedPrefix)),
+		clientv3.OpDelete(clientv3.GetPrefixRangeEnd(savedPrefix), clientv3.WithRange(clientv3.GetPrefixRangeEnd(root))),
+	).Commit()
+	if err != nil {
+		return fmt.Errorf("clear the last run out of etcd: %w", err)
+	}
+	return nil
+}

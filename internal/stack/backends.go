@@ -108,9 +108,11 @@ func (b *Backends) openEtcd(ctx context.Context, cfg Config) (err error) {
 	if err := b.lock(dir); err != nil {
 		return err
 	}
-	// Queries are worth keeping across a restart only if their results are.
-	if err := b.embedEtcd(ctx, filepath.Join(dir, "etcd"), cfg.DataDir != "" && cfg.Redis != ""); err != nil {
+	if err := b.embedEtcd(ctx, filepath.Join(dir, "etcd"), cfg.DataDir != ""); err != nil {
 		return fmt.Errorf("start the embedded etcd in %s: %w", dir, err)
+	}
+	if cfg.Redis == "" { // Live queries are worth keeping across a restart only if their results are.
+		return registry.KeepOnlySaved(ctx, b.Etcd)
 	}
 	return nil
 }
@@ -132,11 +134,6 @@ func (b *Backends) lock(dir string) error {
 
 // embedEtcd runs a one-member etcd that opens no socket.
 func (b *Backends) embedEtcd(ctx context.Context, dir string, durable bool) error {
-	if !durable {
-		if err := os.RemoveAll(filepath.Join(dir, "member")); err != nil {
-			return err
-		}
-	}
 	cfg := embed.NewConfig()
 	cfg.Dir, cfg.UnsafeNoFsync = dir, !durable
 	cfg.ListenPeerUrls, cfg.ListenClientUrls = []url.URL{}, []url.URL{}

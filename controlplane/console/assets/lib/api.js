@@ -13,8 +13,8 @@ const sliceMs = 12;
 export const online = new Store(true);
 
 export class ApiError extends Error {
-  constructor({ code, message, details }) {
-    super(message);
+  constructor({ code, message = 'the call failed', details }) {
+    super(message.replace(/^\/scrub\.v1\.\S+/, 'this')); // A refusal begins with the RPC's name, which means nothing here.
     this.code = code;
     /** The place of a fault in a query's text, if that is the cause. */
     this.sql = details?.find((detail) => detail['@type'].endsWith('/scrub.v1.SqlError'));

@@ -7,7 +7,7 @@ export function cellText(query, { name, key, relativeError }, row) {
   return sign + readable(valueOf(row, name), { quantity: query.aggregated && !key, digits: sign || relativeError ? 3 : 6 });
 }
 
-export function intervalText({ name, kind }, row) {
+function intervalText({ name, kind }, row) {
   return intervalOf(row, name)?.map((x) => (kind === 'KIND_DURATION' ? elapsed(x * 1000) : rounded(x, 3))).join(' – ');
 }
 
@@ -32,7 +32,7 @@ export function gridColumns(query, withWindow) {
     name: column.name,
     numeric: isNumeric(column),
     text: (row) => cellText(query, column, row),
-    note: (row) => intervalText(column, row),
+    note: (row) => intervalText(column, row)?.replace(/.+/, '($&)'),
     faint: (row) => isNull(valueOf(row, column.name)),
   }));
   const when = { name: 'window', text: (row) => windowText(query, row.answer), note: (row) => (row.answer.complete ? undefined : 'incomplete') };

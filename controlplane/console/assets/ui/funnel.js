@@ -5,17 +5,19 @@ import { useResource } from '../lib/hooks.js';
 import { classes, html } from '../lib/html.js';
 import { Loaded, shortfall } from './states.js';
 
+const singular = (label) => label.replace(/^(host|event|group|row)s\b/, '$1').replace(/^host have/, 'host has');
+
 function Steps({ steps }) {
   // Hosts and events are counted apart, so each has its own scale.
   const unit = (step) => step.name.startsWith('hosts_');
   const most = (step) => Math.max(1, ...steps.filter((other) => unit(other) === unit(step)).map((other) => Number(other.count ?? 0)));
   return html`
     <ol>
-      ${steps.map((step) => html`
+      ${steps.filter((step) => !step.loss || step.count || step.cause).map((step) => html`
         <li class=${classes(step.cause && 'cause', step.loss && 'loss')}>
-          <span>${sentence(step.label)}</span>
-          <span class="track"><i style=${{ width: `${(100 * Number(step.count ?? 0)) / most(step)}%` }}></i></span>
           <b>${whole(step.count)}</b>
+          <span>${step.count === '1' ? singular(step.label) : step.label}</span>
+          <span class="track"><i style=${{ width: `${(100 * Number(step.count ?? 0)) / most(step)}%` }}></i></span>
         </li>`)}
     </ol>`;
 }
