@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/scrub/scrub/internal/bind"
 	"github.com/scrub/scrub/internal/engine"
 	"github.com/scrub/scrub/internal/schema"
 )
@@ -57,7 +58,7 @@ func (h *Host) SlogHandler(next slog.Handler) slog.Handler {
 	if h == nil {
 		return next
 	}
-	handler := &logHandler{next: next, lines: openStream(h, "log", streamSpec[logLine]{computed: []computed[logLine]{{
+	handler := &logHandler{next: next, binder: h.binder, lines: openStream(h, "log", streamSpec[logLine]{computed: []computed[logLine]{{
 		schema.Column("attrs", schema.Dynamic, "The attributes, with groups nested"),
 		func(_ context.Context, l *logLine, path []string) engine.Value {
 			return h.binder.ReadAttrs(l.attrs(), path)
@@ -70,9 +71,10 @@ func (h *Host) SlogHandler(next slog.Handler) slog.Handler {
 }
 
 type logHandler struct {
-	lines *Stream[logLine]
-	next  slog.Handler
-	scope *logScope
+	lines  *Stream[logLine]
+	binder *bind.Binder
+	next   slog.Handler
+	scope  *logScope
 	// direct is set if next is slog's initial handler, which writes through package log. Once another is
 	// the default, log writes through that, and the two would deadlock. Records then go here.
 	direct slog.Handler
@@ -96,8 +98,10 @@ func (h *logHandler) Handle(ctx context.Context, record slog.Record) error {
 }
 
 func (h *logHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	// Each handler owns the slice that it is given.
-	return h.with(&logScope{attrs: attrs}, func(next slog.Handler) slog.Handler { return next.WithAttrs(slices.Clone(attrs)) })
+	// Each handler owns the slice that it is given, and there may be two beside this one.
+	kept := slices.Clone(attrs)
+	h.binder.KeepAttrs(kept, h.lines.Enabled())
+	return h.with(&logScope{attrs: kept}, func(next slog.Handler) slog.Handler { return next.WithAttrs(slices.Clone(attrs)) })
 }
 
 func (h *logHandler) WithGroup(name string) slog.Handler {
@@ -109,7 +113,7 @@ func (h *logHandler) WithGroup(name string) slog.Handler {
 
 func (h *logHandler) with(scope *logScope, derive func(slog.Handler) slog.Handler) slog.Handler {
 	scope.outer = h.scope
-	inner := &logHandler{lines: h.lines, next: derive(h.next), scope: scope}
+	inner := &logHandler{lines: h.lines, binder: h.binder, next: derive(h.next), scope: scope}
 	if h.direct != nil {
 		inner.direct = derive(h.direct)
 	}

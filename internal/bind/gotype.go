@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -43,16 +44,21 @@ type goType struct {
 	class  class
 	layout engine.Layout
 	fields fields[reflect.StructField]
+	// secret is set if the type's values are secret under any name.
+	secret bool
+	// locked is set for a struct that has a mutex.
+	locked bool
 }
 
 func (b *Binder) typeOf(t reflect.Type) *goType {
 	if known, ok := b.types.Load(t); ok {
 		return known.(*goType)
 	}
-	gt := &goType{class: classOf(t)}
+	gt := &goType{class: classOf(t), secret: b.secretType(t)}
 	gt.layout, _ = engine.LayoutOf(t)
 	if gt.class == classStruct {
 		b.addFields(&gt.fields, t)
+		gt.locked = hasMutex(t)
 	}
 	b.types.Store(t, gt)
 	return gt
@@ -80,7 +86,7 @@ func classOf(t reflect.Type) class {
 	switch kind := t.Kind(); {
 	case classesByType[t] != classNone:
 		return classesByType[t]
-	case scalar && kind == reflect.Struct:
+	case t == reflect.TypeFor[time.Time]():
 		return classScalar
 	case implements[proto.Message](t) && !embeds(t):
 		return classMessage
@@ -127,7 +133,7 @@ func (b *Binder) addFields(fs *fields[reflect.StructField], t reflect.Type) {
 			tagged, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 			// Anything else in our own tag is taken for a misspelt "redact".
 			ours := f.Tag.Get("scrub")
-			secret := outer.secret || ours != "" || b.secrets.Has(f.Name) || b.secrets.Has(tagged)
+			secret := outer.secret || ours != "" || b.secrets.Has(f.Name) || b.secrets.Has(tagged) || b.secretType(f.Type)
 			f.Index = slices.Concat(outer.index, f.Index)
 			inner := f.Type
 			if inner.Kind() == reflect.Pointer {

@@ -2,11 +2,13 @@ package bind
 
 import (
 	"encoding"
+	"errors"
 	"net/http"
 	"net/url"
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/scrub/scrub/internal/bind/raw"
 	"github.com/scrub/scrub/internal/engine"
+	"github.com/scrub/scrub/internal/schema"
 )
 
 var badText = engine.Fail("a value's MarshalText method failed")
@@ -23,6 +26,12 @@ func (r *reader) goValue(v reflect.Value, path []string) engine.Value {
 		return engine.Value{}
 	}
 	t := r.typeOf(v.Type())
+	switch {
+	case t.secret:
+		return engine.Value{}
+	case t.locked && r.logged:
+		return unread(Locked, path)
+	}
 	switch t.class {
 	case classInterface:
 		return r.dynamic(v.Elem(), path)
@@ -61,16 +70,22 @@ func (r *reader) pointee(v reflect.Value, path []string) engine.Value {
 // dynamic reads the content of an interface.
 func (r *reader) dynamic(v reflect.Value, path []string) engine.Value {
 	if v.IsValid() && len(path) == 0 && v.Type().Implements(reflect.TypeFor[error]()) {
-		return errorText(v)
+		return r.errorText(v)
 	}
 	return r.goValue(v, path)
 }
 
-func errorText(v reflect.Value) engine.Value {
+// errorText masks the URL that net/http's client puts in its errors.
+func (r *reader) errorText(v reflect.Value) engine.Value {
 	if !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
 		return engine.Value{}
 	}
-	return engine.String(v.Interface().(error).Error())
+	err := v.Interface().(error)
+	text := err.Error()
+	if failed, ok := errors.AsType[*url.Error](err); ok && failed != nil {
+		text = strings.ReplaceAll(text, strconv.Quote(failed.URL), strconv.Quote(r.secrets.RedactURL(failed.URL)))
+	}
+	return r.text(text)
 }
 
 func (r *reader) goScalar(v reflect.Value, t *goType) engine.Value {
@@ -90,7 +105,7 @@ func (r *reader) goScalar(v reflect.Value, t *goType) engine.Value {
 		e := as[protoreflect.Enum](v)
 		return enum(e.Descriptor(), e.Number())
 	case classError:
-		return errorText(v.Elem())
+		return r.errorText(v.Elem())
 	case classURL:
 		return engine.String(r.secrets.RedactURL(as[*url.URL](v).String()))
 	case classText:
@@ -176,12 +191,14 @@ func (r *reader) goMap(v reflect.Value, path []string) engine.Value {
 	return engine.Value{}
 }
 
-// keyText returns a map's key as text. A key with parts, which may be secret, has none.
+// keyText returns a map's key as text. One with parts is JSON, with its secrets null.
 func (r *reader) keyText(key reflect.Value) string {
 	if key.Kind() == reflect.Interface && !key.IsNil() {
 		key = key.Elem()
 	}
 	switch t := r.typeOf(key.Type()); {
+	case t.secret:
+		return schema.Redacted
 	case key.Kind() == reflect.String:
 		return key.String()
 	case t.class == classText || t.class == classEnum:
@@ -195,5 +212,6 @@ func (r *reader) keyText(key reflect.Value) string {
 	case key.Kind() == reflect.Bool:
 		return strconv.FormatBool(key.Bool())
 	}
-	return ""
+	v := r.child(false, func() engine.Value { return r.goValue(key, nil) })
+	return strings.Trim(string(engine.AppendJSON(nil, v)), `"`)
 }

@@ -29,6 +29,8 @@ type reader struct {
 	depth, steps int
 	// inURL is set below a name that holds URLs.
 	inURL bool
+	// logged is set for a log's attributes, which the program did not write for Scrub to read.
+	logged bool
 	// open holds the Go pointers, maps and slices that are being read whole.
 	open []reference
 }

@@ -17,9 +17,11 @@ import (
 // slog's own handlers, a group with no key lends its attributes and an empty one is left out. Of
 // attributes with one key the last wins, unless they are groups, which are merged.
 func (b *Binder) ReadAttrs(attrs []slog.Attr, path []string) engine.Value {
-	r := reader{Binder: b}
-	return r.attrs(attrs, path)
+	return b.attrReader().attrs(attrs, path)
 }
+
+// attrReader searches all text for URLs, since programs log them under any key.
+func (b *Binder) attrReader() *reader { return &reader{Binder: b, inURL: true, logged: true} }
 
 func (r *reader) attrs(attrs []slog.Attr, path []string) engine.Value {
 	wanted := func(key string) bool { return len(path) == 0 || strings.EqualFold(key, path[0]) }
@@ -85,6 +87,9 @@ func (r *reader) attr(a slog.Attr, path []string) engine.Value {
 		case v.Kind() == slog.KindGroup:
 			return r.attrs(v.Group(), path)
 		case v.Kind() == slog.KindAny:
+			if kept, ok := v.Any().(keptValue); ok {
+				return kept.read(r, path)
+			}
 			return r.dynamic(reflect.ValueOf(v.Any()), path)
 		case len(path) > 0:
 			return engine.Value{}

@@ -146,16 +146,26 @@ func (c *cell) add(a *aggregate, v Value, m *meter) Outcome {
 		}
 	case a.function == fnCount:
 	case v.kind == schema.Float:
-		c.addFloat(v.Float())
-		return Added
+		c.float += v.Float()
 	case v.big:
 		c.addWide(v.num, 0)
 	default:
 		c.addWide(v.num, uint64(v.Int()>>63))
 	}
-	c.n++
-	c.kind = max(c.kind, v.kind)
+	if c.n++; c.kind != v.kind {
+		c.kind = widest(c.kind, v.kind)
+	}
 	return Added
+}
+
+// mixedUnits is the kind of a cell that has had both durations and numbers, as a dynamic column can give it.
+const mixedUnits schema.Kind = math.MaxInt8
+
+func widest(a, b schema.Kind) schema.Kind {
+	if min(a, b) != schema.Null && (a == schema.Duration) != (b == schema.Duration) {
+		return mixedUnits
+	}
+	return max(a, b)
 }
 
 func (c *cell) makeState(a *aggregate, m *meter) bool {
@@ -191,7 +201,7 @@ func mergeCells(d *decoder, aggregates []aggregate, cells []cell, m *meter) {
 			continue
 		}
 		kind := schema.Kind(d.byte())
-		if c.kind = max(c.kind, kind); a.newState != nil {
+		if c.kind = widest(c.kind, kind); a.newState != nil {
 			c.makeState(a, m)
 			c.state.merge(d, m)
 			continue
@@ -223,8 +233,8 @@ func (c *cell) result(a *aggregate) measure {
 		return c.state.result(a, c)
 	case a.function == fnAvg:
 		return measure{value: c.quantity(c.total() / float64(c.n))}
-	case c.kind == schema.Float:
-		return measure{value: Float(c.total())}
+	case c.kind == schema.Float, c.kind == mixedUnits:
+		return measure{value: c.quantity(c.total())}
 	case c.high == uint64(int64(c.low)>>63):
 		return measure{value: Value{kind: c.kind, num: c.low}}
 	case c.high == 0 && c.kind == schema.Int:
@@ -248,6 +258,8 @@ func (c *cell) total() float64 {
 // quantity returns f as a duration if the cell holds durations, and otherwise as a float.
 func (c *cell) quantity(f float64) Value {
 	switch {
+	case c.kind == mixedUnits:
+		return Fail("an aggregate was given both durations and numbers; choose one with FILTER and typeof")
 	case c.kind != schema.Duration:
 		return Float(f)
 	case math.Abs(f) < math.MaxInt64:
@@ -270,7 +282,7 @@ func (e *extreme) add(v Value, m *meter) bool {
 		return false
 	}
 	m.give(textBytes(e.best.str))
-	e.best = v.clone()
+	e.best = v.Clone()
 	return true
 }
 

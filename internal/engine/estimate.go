@@ -45,7 +45,7 @@ func (d design) measure(a *aggregate, i int, samples []sample) measure {
 	var parts []part
 	for _, s := range samples {
 		if c := &s.cells[i]; c.n > 0 {
-			all.n, all.kind = all.n+c.n, max(all.kind, c.kind)
+			all.n, all.kind = all.n+c.n, widest(all.kind, c.kind)
 			parts = append(parts, part{s.Stratum, c})
 		}
 	}

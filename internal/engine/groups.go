@@ -136,7 +136,7 @@ func (g *groups) insert(hash uint32, keys []node, ev raw.Ptr, f *Frame, m *meter
 	}
 	stored := g.keysOf(g.count)
 	for i := range keys {
-		stored[i] = keys[i].eval(ev, f).clone()
+		stored[i] = keys[i].eval(ev, f).Clone()
 	}
 	g.count++
 	g.place(slot{hash, uint32(g.count)})
@@ -183,7 +183,8 @@ func (g *groups) append(b []byte, group int) []byte {
 	return appendCells(b, g.aggregates, g.cellsOf(group))
 }
 
-func (v Value) clone() Value {
+// Clone returns v with its own copy of its text.
+func (v Value) Clone() Value {
 	v.str = strings.Clone(v.str)
 	return v
 }

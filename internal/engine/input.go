@@ -35,7 +35,7 @@ func LayoutOf(t reflect.Type) (Layout, bool) {
 		return [...]Layout{1: l8, 2: l16, 4: l32, 8: l64}[t.Size()]
 	}
 	switch zero := reflect.Zero(t); {
-	case t == reflect.TypeFor[time.Time]():
+	case t.Kind() == reflect.Struct && t.ConvertibleTo(reflect.TypeFor[time.Time]()):
 		return layoutTime, true
 	case t == reflect.TypeFor[time.Duration]():
 		return layoutDuration, true

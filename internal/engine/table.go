@@ -158,7 +158,7 @@ func (t *Table) addRow(row []Value) {
 	}
 	kept := make([]Value, len(row))
 	for i, v := range row {
-		kept[i] = v.clone()
+		kept[i] = v.Clone()
 	}
 	t.meter.take(rowBytes(kept))
 	t.rows = append(t.rows, kept)

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"net/url"
 	"slices"
 	"strings"
 	"unicode"
@@ -16,10 +15,12 @@ var secretEndings = []string{
 	"secret", "token", "credential", "authorization", "cookie", "jwt", "bearer", "signature", "sessionid",
 	"apikey", "accesskey", "secretkey", "privatekey", "signingkey", "encryptionkey", "sessionkey", "authkey",
 	"cardnumber", "creditcard", "securitycode", "cvv", "cvc", "socialsecuritynumber",
+	"passworddigest", "passwordconfirm", "secretstring", "secretvalue", "privatekeypem", "masterkey", "subscriptionkey",
+	"jwtassertion", "clientassertion", "codeverifier", "sessid", "authheader", "authorizationheader", "cookieheader",
 }
 
 // secretWords end too many ordinary words ("spin", "oauth") to count unless they are a whole word.
-var secretWords = []string{"auth", "pin", "otp", "ssn"}
+var secretWords = []string{"auth", "pin", "otp", "ssn", "sig"}
 
 // pageTokens end in a secret word, but are positions in a listing.
 var pageTokens = []string{"pagetoken", "paginationtoken", "continuationtoken", "nexttoken"}
@@ -101,87 +102,3 @@ func appendLetters(dst []byte, name string) []byte {
 	}
 	return dst
 }
-
-// RedactQuery replaces the values of secret parameters in a URL's query or a form, and of parameters
-// that hold a URL with a secret in it. All other bytes stay as they are. It returns the names of
-// the parameters that it changed.
-func (s Secrets) RedactQuery(query string) (redacted string, names []string) {
-	var out strings.Builder
-	copied := 0
-	for start := 0; start < len(query); {
-		end := len(query)
-		if i := strings.IndexByte(query[start:], '&'); i >= 0 {
-			end = start + i
-		}
-		if name, value, ok := strings.Cut(query[start:end], "="); ok && value != "" {
-			if name = unescape(name); s.Has(name) || s.nestsSecret(value) {
-				out.WriteString(query[copied : end-len(value)])
-				out.WriteString(Redacted)
-				copied, names = end, append(names, name)
-			}
-		}
-		start = end + 1
-	}
-	if names == nil {
-		return query, nil
-	}
-	return out.String() + query[copied:], names
-}
-
-// nestsSecret reports whether a parameter's value has a secret parameter of its own, as a redirect
-// target may, or follows on after a semicolon.
-func (s Secrets) nestsSecret(value string) bool {
-	value = unescape(unescape(value))
-	for {
-		name, rest, ok := strings.Cut(value, "=")
-		if !ok {
-			return false
-		}
-		if i := strings.LastIndexAny(name, "?&#;"); i >= 0 && s.Has(name[i+1:]) {
-			return true
-		}
-		value = rest
-	}
-}
-
-func unescape(s string) string {
-	if plain, err := url.QueryUnescape(s); err == nil {
-		return plain
-	}
-	return s
-}
-
-// RedactURL removes secret parameters from the query and the fragment of text that is or holds a
-// URL, such as a header's value, and the user and password before its host.
-func (s Secrets) RedactURL(text string) string {
-	if scheme, rest, ok := strings.Cut(text, "://"); ok {
-		authority := rest
-		if end := strings.IndexAny(rest, "/?#"); end >= 0 {
-			authority = rest[:end]
-		}
-		if at := strings.LastIndexByte(authority, '@'); at >= 0 {
-			text = scheme + "://" + Redacted + rest[at:]
-		}
-	}
-	if start := strings.IndexAny(text, "?#") + 1; start > 0 {
-		query, fragment, hasFragment := strings.Cut(text[start:], "#")
-		query, inQuery := s.RedactQuery(query)
-		fragment, inFragment := s.RedactQuery(fragment)
-		switch {
-		case inQuery == nil && inFragment == nil:
-		case hasFragment:
-			return text[:start] + query + "#" + fragment
-		default:
-			return text[:start] + query
-		}
-	}
-	return text
-}
-
-// HoldsURL reports whether text under this name is likely to be a URL, to be passed through RedactURL.
-func HoldsURL(name string) bool {
-	var buf [64]byte
-	return endsInAny(appendLetters(buf[:0], name), urlEndings)
-}
-
-var urlEndings = []string{"url", "urls", "uri", "href", "referer", "referrer", "dsn"}

@@ -11,6 +11,7 @@ func TestSecretNames(t *testing.T) {
 	for name := range strings.FieldsSeq(`password new_password NewPassword PASSWORD password2 passwords user[password]
 		X-Api-Key apiKey api.key Set-Cookie cookies Proxy-Authorization access_token tokens token[0] auth-token-bin
 		client_secret cardNumber X-Amz-Signature X-Amz-Credential private_key x-auth userPIN ssn
+		X-Goog-IAP-JWT-Assertion Ocp-Apim-Subscription-Key PHPSESSID code_verifier sig authHeader
 		dateOfBirth user_date_of_birth address_line2`) {
 		if !secrets.Has(name) {
 			t.Errorf("%q is not secret", name)
@@ -48,6 +49,18 @@ func TestRedactURL(t *testing.T) {
 		"/cb#access_token=x&state=1":           "/cb#access_token=REDACTED&state=1",
 		"/cb?state=1#access_token=x":           "/cb?state=1#access_token=REDACTED",
 		"postgres://me:p@ss@db.example/x@y":    "postgres://REDACTED@db.example/x@y",
+		"amqp://a:x@one/,amqp://b:y@two/":      "amqp://REDACTED@one/,amqp://REDACTED@two/",
+		"app:p@s/s@tcp(db:3306)/shop?tls=true": "REDACTED@tcp(db:3306)/shop?tls=true",
+		"app:x@/shop":                          "REDACTED@/shop",
+		"host=db password='a b' dbname=shop":   "host=db password=REDACTED",
+		"Server=db;User Id=me;Pwd={a;b}":       "Server=db;User Id=me;Pwd=REDACTED",
+		"https://a.example/cart;jsessionid=x":  "https://a.example/cart;jsessionid=REDACTED",
+		"a=1&api%5Fkey=x":                      "a=1&api%5Fkey=REDACTED",
+		"/p?credentials[0][value]=x&a=1":       "/p?credentials[0][value]=REDACTED&a=1",
+		"/p?a=1&token=&b=2":                    "/p?a=1&token=&b=2",
+		"mailto:ann@a.example":                 "mailto:ann@a.example",
+		"text/html; charset=utf-8":             "text/html; charset=utf-8",
+		"c2VjcmV0/pin==":                       "c2VjcmV0/pin==",
 		"Mozilla/5.0 (+http://a.example/bot?)": "Mozilla/5.0 (+http://a.example/bot?)",
 	} {
 		if got := (Secrets{}).RedactURL(text); got != want {

@@ -1,0 +1,149 @@
+package schema
+
+import (
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+// RedactQuery replaces the values of secret parameters in a URL's query or a form, and of parameters
+// that hold a URL with a secret in it. All other bytes stay as they are. It returns the names of
+// the parameters that it changed.
+func (s Secrets) RedactQuery(query string) (redacted string, names []string) {
+	var out strings.Builder
+	copied := 0
+	for start := 0; start < len(query); {
+		end := len(query)
+		if i := strings.IndexByte(query[start:], '&'); i >= 0 {
+			end = start + i
+		}
+		if name, value, ok := strings.Cut(query[start:end], "="); ok && value != "" {
+			if name = unescape(name); s.hasStep(name) || s.nestsSecret(value) {
+				out.WriteString(query[copied : end-len(value)])
+				out.WriteString(Redacted)
+				copied, names = end, append(names, name)
+			}
+		}
+		start = end + 1
+	}
+	if names == nil {
+		return query, nil
+	}
+	return out.String() + query[copied:], names
+}
+
+// hasStep is Has for a parameter's name. In a nested one, such as credentials[0][value], any step may be secret.
+func (s Secrets) hasStep(name string) bool {
+	for step := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '[' || r == ']' || r == '.' }) {
+		if len(step) < len(name) && s.Has(step) {
+			return true
+		}
+	}
+	return s.Has(name)
+}
+
+// nestsSecret reports whether a parameter's value has a secret parameter of its own, as a redirect
+// target may, or follows on after a semicolon.
+func (s Secrets) nestsSecret(value string) bool {
+	value = unescape(unescape(value))
+	for {
+		name, rest, ok := strings.Cut(value, "=")
+		if !ok {
+			return false
+		}
+		if i := strings.LastIndexAny(name, "?&#;"); i >= 0 && s.Has(name[i+1:]) {
+			return true
+		}
+		value = rest
+	}
+}
+
+func unescape(s string) string {
+	if plain, err := url.QueryUnescape(s); err == nil {
+		return plain
+	}
+	return s
+}
+
+// RedactURL removes the secrets from text that is or holds URLs, a bare query or a database's
+// connection string: secret parameters and settings, and any user and password before a host.
+func (s Secrets) RedactURL(text string) string {
+	if strings.IndexByte(text, '@') >= 0 {
+		text = redactLogins(text)
+	}
+	if strings.IndexByte(text, '=') < 0 {
+		return text
+	}
+	return s.redactSettings(s.redactParameters(text))
+}
+
+// mysqlLogin matches the start of a MySQL driver's address, which has no scheme: user:password@tcp(host)/db.
+var mysqlLogin = regexp.MustCompile(`^[\w.@-]+:\S*@(\w+\(|/)`)
+
+// redactLogins replaces what stands before the @ of each host.
+func redactLogins(text string) string {
+	if strings.Contains(text, "@/") || strings.Contains(text, ")/") {
+		if at := mysqlLogin.FindStringSubmatchIndex(text); at != nil && !strings.Contains(text[:at[2]], "://") {
+			text = Redacted + text[at[2]-1:]
+		}
+	}
+	parts := strings.Split(text, "://")
+	for i := 1; i < len(parts); i++ {
+		authority := parts[i]
+		if end := strings.IndexAny(authority, "/?#"); end >= 0 {
+			authority = authority[:end]
+		}
+		if at := strings.LastIndexByte(authority, '@'); at >= 0 {
+			parts[i] = Redacted + parts[i][at:]
+		}
+	}
+	return strings.Join(parts, "://")
+}
+
+// redactSettings cuts text off at its first secret name=value that is not dealt with yet, as in
+// "host=db password=x" or "/cart;jsessionid=x". Each dialect ends a value in its own way, so all the rest goes.
+func (s Secrets) redactSettings(text string) string {
+	for from := 0; ; {
+		before, value, ok := strings.Cut(text[from:], "=")
+		if !ok || value == "" {
+			return text
+		}
+		from += len(before) + 1
+		name := before[strings.LastIndexAny(before, " ;&,")+1:]
+		if value[0] == '=' || strings.HasPrefix(value, Redacted) || value[0] == '&' || strings.ContainsFunc(name, notInName) {
+			continue
+		}
+		if s.hasStep(unescape(name)) {
+			return text[:from] + Redacted
+		}
+	}
+}
+
+func notInName(r rune) bool { return r <= ' ' || r > 'z' || r == '/' }
+
+func (s Secrets) redactParameters(text string) string {
+	if start := strings.IndexAny(text, "?#") + 1; start > 0 {
+		query, fragment, hasFragment := strings.Cut(text[start:], "#")
+		query, inQuery := s.RedactQuery(query)
+		fragment, inFragment := s.RedactQuery(fragment)
+		switch {
+		case inQuery == nil && inFragment == nil:
+		case hasFragment:
+			return text[:start] + query + "#" + fragment
+		default:
+			return text[:start] + query
+		}
+	}
+	return text
+}
+
+// HoldsURL reports whether text under this name is likely to be a URL, to be passed through RedactURL.
+func HoldsURL(name string) bool {
+	var buf [64]byte
+	return endsInAny(appendLetters(buf[:0], name), urlEndings)
+}
+
+var urlEndings = []string{
+	"url", "urls", "uri", "uris", "href", "referer", "referrer", "headers", "rawquery", "querystring",
+	"dsn", "connectionstring", "connstring",
+}
