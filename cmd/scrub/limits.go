@@ -20,6 +20,7 @@ func addControlPlaneLimits(cmd *cobra.Command) *controlplane.Config {
 	flags.IntVar(&cfg.MaxQueries, "max-queries", 0, "run at most `n` queries at once in the whole fleet (default 1000)")
 	flags.Var(byteSize[int]{&cfg.MaxSQLBytes}, "max-sql-bytes", "the largest `size` of a query's text (default 64KiB)")
 	flags.IntVar(&cfg.MaxDepth, "max-depth", 0, "let a query's expressions nest `n` deep (default 100)")
+	flags.DurationVar(&cfg.MaxWithin, "max-within", 0, "the longest `time` in a join's WITHIN (default 5m)")
 	flags.DurationVar(&cfg.Retention, "retention", 0, "keep a query's results for this `time` after it ends (default 24h)")
 	flags.DurationVar(&cfg.LeaseTTL, "lease-ttl", 0, "the `time` after which a host that hears nothing stops its queries (default 1m)")
 	return cfg
