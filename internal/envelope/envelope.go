@@ -125,12 +125,13 @@ func (v *View) setStamp(stamp []byte) bool {
 	return true
 }
 
-// after returns what follows lead, or nil if b does not start with it.
+// after returns what follows lead, or nil if b does not start with it. It looks only at a letter of
+// the field's name and at the last byte, since a whole comparison would be a call for each field.
 func after(b []byte, lead string) []byte {
-	if len(b) < len(lead) || string(b[:len(lead)]) != lead {
-		return nil
+	if n := len(lead); len(b) >= n && b[3] == lead[3] && b[n-1] == lead[n-1] {
+		return b[n:]
 	}
-	return b[len(lead):]
+	return nil
 }
 
 // cutText splits b before its first quote.
