@@ -105,6 +105,9 @@ func (o *outbox) rewind() {
 func (o *outbox) take(credit uint64) (batches []*scrubv1.Batch, used uint64, demand *scrubv1.Demand) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.gatheringLocked() {
+		return nil, 0, nil
+	}
 	for idle := 0; idle < len(o.queues) && used < 4*batchBytes; o.turn++ {
 		q := o.queues[o.turn%len(o.queues)]
 		if idle++; q.sent == len(q.entries) {
@@ -118,6 +121,23 @@ func (o *outbox) take(credit uint64) (batches []*scrubv1.Batch, used uint64, dem
 		q.sent, idle = q.sent+1, 0
 	}
 	return batches, used, nil
+}
+
+// gatheringLocked reports whether what is due is small, and should wait for the answer to what has gone.
+// A collector makes a trip to Redis for each message, so small ones that came faster than that would
+// queue up, and the host would fall ever further behind.
+func (o *outbox) gatheringLocked() bool {
+	var due uint64
+	inFlight := false
+	for _, q := range o.queues {
+		inFlight = inFlight || q.sent > 0
+		for _, e := range q.entries[q.sent:] {
+			if due += e.size; due >= batchBytes {
+				return false
+			}
+		}
+	}
+	return inFlight
 }
 
 func (o *outbox) unsentLocked() (size uint64) {
