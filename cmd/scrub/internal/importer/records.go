@@ -75,7 +75,8 @@ func (r *records) value(handle func([]byte) error) error {
 		n, err := envelope.ValueLen(r.rest)
 		syntax, _ := errors.AsType[*envelope.SyntaxError](err)
 		scalar := err == nil && r.rest[0] != '{' && r.rest[0] != '['
-		switch partial := syntax != nil && syntax.Offset == len(r.rest) || scalar && n == len(r.rest); {
+		after := bytes.TrimLeft(r.rest[n:], " \t\r")
+		switch partial := syntax != nil && syntax.Offset == len(r.rest) || scalar && len(after) == 0; {
 		case partial && len(r.rest) > maxRecordSize:
 			return errTooLarge
 		case partial && r.ended == nil:
@@ -88,7 +89,7 @@ func (r *records) value(handle func([]byte) error) error {
 				return fmt.Errorf("%w, found on line %d", err, r.line+bytes.Count(r.rest[:syntax.Offset], newline))
 			}
 			return err
-		case scalar && !endsScalar(r.rest[n:], r.inArray):
+		case scalar && !r.inArray && len(after) > 0 && after[0] != '\n': // as in a CSV file or a log
 			return fmt.Errorf("malformed JSON: more follows %.32s on its line", r.rest[:n])
 		}
 		if err := handle(r.rest[:n]); err != nil {
@@ -100,12 +101,6 @@ func (r *records) value(handle func([]byte) error) error {
 }
 
 var newline = []byte("\n")
-
-// endsScalar keeps the first field of a CSV file or a log from passing for a record.
-func endsScalar(after []byte, inArray bool) bool {
-	after = bytes.TrimLeft(after, " \t\r")
-	return inArray || len(after) == 0 || after[0] == '\n'
-}
 
 // more passes over space, and reports whether anything follows it.
 func (r *records) more() bool {
