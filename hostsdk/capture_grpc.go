@@ -10,7 +10,6 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/protoadapt"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
@@ -69,10 +68,7 @@ func (r *recording) sawResponse(message any, timed bool) {
 // because its size is known only after redaction.
 func (r *recording) addMessage(s *section, field protowire.Number, message any, timed bool) {
 	const gap = 24
-	m, ok := message.(proto.Message)
-	if old, isOld := message.(protoadapt.MessageV1); !ok && isOld {
-		m, ok = protoadapt.MessageV2Of(old), true
-	}
+	m, ok := asMessage(message)
 	if !ok {
 		r.lose(s, redact.Unparsed)
 	}
@@ -111,7 +107,7 @@ func (r *recording) endGRPC(ctx context.Context, s *Stream[grpcCall], call *grpc
 		r.head = appendText(r.head, grpcCode, call.Code)
 		unanswered := ctx.Err() != nil
 		if call.err != nil {
-			text := statusOf(call.err).Message()
+			text := r.host.secrets.RedactURL(statusOf(call.err).Message())
 			r.head = appendText(r.head, grpcError, text[:min(len(text), maxErrorBytes)])
 		}
 		if r.side == scrubv1.CaptureSide_CAPTURE_SIDE_CLIENT {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/protoadapt"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
@@ -51,6 +52,19 @@ type payload struct {
 	// bytes is the size of a stream's messages. That of a unary call is worked out when it is read.
 	bytes    int
 	streamed bool
+	// unsized is set if a stream had a message that is not protobuf.
+	unsized bool
+}
+
+// asMessage takes either generation of protobuf message, as gRPC does.
+func asMessage(v any) (proto.Message, bool) {
+	switch m := v.(type) {
+	case proto.Message:
+		return m, true
+	case protoadapt.MessageV1:
+		return protoadapt.MessageV2Of(m), true
+	}
+	return nil, false
 }
 
 // errPanicked is the outcome of a handler that did not return. The panic goes on its way.
@@ -85,23 +99,23 @@ func statusOf(err error) (s *status.Status) {
 	return s
 }
 
-var noRoomForMessage = engine.Fail("there was no room to keep the first message of a stream")
+var noRoomForMessage = engine.Fail("the first message of a stream could not be kept, for lack of room or because it is not standard protobuf")
 
 func (h *Host) readPayload(p *payload, path []string) engine.Value {
 	if p.lost {
 		return noRoomForMessage
 	}
-	if m, ok := p.first.(proto.Message); ok {
+	if m, ok := asMessage(p.first); ok {
 		return h.binder.ReadMessage(m.ProtoReflect(), path)
 	}
 	return engine.Value{}
 }
 
 func (p *payload) size() engine.Value {
-	if m, ok := p.first.(proto.Message); ok && !p.streamed {
+	if m, ok := asMessage(p.first); ok && !p.streamed {
 		return engine.Int(int64(proto.Size(m)))
 	}
-	if p.streamed || p.first == nil {
+	if p.streamed && !p.unsized || !p.streamed && p.first == nil {
 		return engine.Int(int64(p.bytes))
 	}
 	return engine.Value{}
@@ -119,7 +133,7 @@ func (h *Host) grpcSpec(readMetadata func(context.Context, *grpcCall, []string) 
 					if c.err == nil {
 						return engine.Value{}
 					}
-					return engine.String(statusOf(c.err).Message())
+					return engine.String(h.secrets.RedactURL(statusOf(c.err).Message()))
 				}},
 			{schema.Column("peer", schema.String, "The address of the other end"), readPeer},
 			{schema.TextMapColumn("metadata", "The request's metadata"), readMetadata},

@@ -77,7 +77,7 @@ func withOutgoingGRPCID(ctx context.Context, set *agent.Set) context.Context {
 }
 
 // StreamClientInterceptor makes a connection's streaming calls queryable as the stream grpc.client,
-// each as one event. A call ends when receiving from it ends, or its context does.
+// each as one event. A call ends when receiving from it ends, or its context or its connection does.
 func (h *Host) StreamClientInterceptor() grpc.StreamClientInterceptor {
 	s := h.grpcClient()
 	return func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
@@ -89,8 +89,16 @@ func (h *Host) StreamClientInterceptor() grpc.StreamClientInterceptor {
 		call := h.newStreamingCall(s, set, method)
 		call.call.target = targetOf(conn)
 		call.record(ctx, streaming{desc.ClientStreams, desc.ServerStreams})
+		// A program may let go of a stream by closing its connection, and never receive the status.
+		live, abandon := context.WithCancel(ctx)
+		options = append(slices.Clip(options), grpc.OnFinish(func(err error) {
+			if errors.Is(err, grpc.ErrClientConnClosing) { //nolint:staticcheck // Only this tells it from a server's Canceled.
+				abandon()
+			}
+		}))
 		stream, err := open(ctx, desc, conn, method, options...)
 		if err != nil {
+			abandon()
 			call.end(ctx, err)
 			return stream, err
 		}
@@ -98,8 +106,8 @@ func (h *Host) StreamClientInterceptor() grpc.StreamClientInterceptor {
 			// Asking a stream for its context turns off its retries, so the address is taken at the end.
 			call.beforeEnd = func() { call.call.peer, _ = peer.FromContext(stream.Context()) }
 		}
-		wrapped := &clientStream{ClientStream: stream, ctx: ctx, call: call, oneResponse: !desc.ServerStreams}
-		wrapped.stopWatching = context.AfterFunc(ctx, func() { call.end(ctx, ctx.Err()) })
+		wrapped := &clientStream{ClientStream: stream, ctx: ctx, call: call, oneResponse: !desc.ServerStreams, release: abandon}
+		wrapped.stopWatching = context.AfterFunc(live, func() { call.end(ctx, live.Err()) })
 		return wrapped, nil
 	}
 }
@@ -110,6 +118,7 @@ type clientStream struct {
 	call         *streamingCall
 	oneResponse  bool
 	stopWatching func() bool
+	release      context.CancelFunc
 }
 
 func (s *clientStream) SendMsg(m any) error {
@@ -137,5 +146,6 @@ func (s *clientStream) RecvMsg(m any) error {
 
 func (s *clientStream) end(err error) {
 	s.stopWatching()
+	s.release()
 	s.call.end(s.ctx, err)
 }

@@ -57,9 +57,18 @@ func (c *streamingCall) saw(message any, count *int64, p *payload, column, sizeC
 		return
 	}
 	*count++
-	m, ok := message.(proto.Message)
 	keep := *count == 1 && c.set.Reads(column)
-	if !ok || !keep && !c.set.Reads(sizeColumn) {
+	if !keep && !c.set.Reads(sizeColumn) {
+		return
+	}
+	defer func() {
+		if recover() != nil { // Some other generators' messages work only with their own codec.
+			p.unsized, p.lost = true, p.lost || keep
+		}
+	}()
+	m, ok := asMessage(message)
+	if !ok {
+		p.unsized = true
 		return
 	}
 	size := proto.Size(m)
@@ -69,7 +78,8 @@ func (c *streamingCall) saw(message any, count *int64, p *payload, column, sizeC
 	// The program may reuse the message, so it is copied. A decoded one is larger than its encoding.
 	cost := 256 + 4*size
 	if p.lost = size > engine.MaxValueBytes || !c.host.agent.Hold(cost); !p.lost {
-		p.first, c.held = proto.Clone(m), c.held+cost
+		c.held += cost
+		p.first = proto.Clone(m)
 	}
 }
 

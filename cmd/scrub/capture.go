@@ -55,7 +55,7 @@ SELECT * FROM STREAM WHERE ... INTO 'capture.*'.`,
 	flags.BoolVar(&f.all, "all", false, "record every service")
 	flags.StringVar(&f.where, "where", "", "record only the calls for which this `condition` holds")
 	flags.StringVar(&f.sample, "sample", "", "record this `share` of the calls, such as 10%")
-	flags.StringVar(&f.span, "for", "2m", "record for this `long`")
+	flags.StringVar(&f.span, "for", "2m", "record for this `duration`")
 	flags.Uint64Var(&f.limit, "limit", 0, "stop after this `number` of calls of a stream")
 	flags.BoolVar(&f.detach, "detach", false, "print the id of each stream's query, and leave them running")
 	format := addFormatFlag(cmd, formatTable)

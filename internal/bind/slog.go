@@ -88,7 +88,7 @@ func (r *reader) attr(a slog.Attr, path []string) engine.Value {
 			return r.attrs(v.Group(), path)
 		case v.Kind() == slog.KindAny:
 			if kept, ok := v.Any().(keptValue); ok {
-				return kept.read(r, path)
+				return kept.read(path)
 			}
 			return r.dynamic(reflect.ValueOf(v.Any()), path)
 		case len(path) > 0:

@@ -4,11 +4,9 @@ import (
 	"log/slog"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/scrub/scrub/internal/engine"
-	"github.com/scrub/scrub/internal/schema"
 )
 
 // This file keeps queries away from logged values that another goroutine may be changing. Reading a
@@ -98,32 +96,16 @@ func (b *Binder) copyOf(a slog.Attr) (v *engine.Value) {
 // keptValue is a copy of a logger's attribute, with its secrets NULL, or nil if none was made.
 type keptValue struct{ value *engine.Value }
 
-func (k keptValue) read(r *reader, path []string) engine.Value {
+func (k keptValue) read(path []string) engine.Value {
 	if k.value == nil {
 		return unread(NotKept, path)
 	}
-	return r.inside(*k.value, path)
-}
-
-// inside returns what is at path in a value that has been read whole.
-func (r *reader) inside(v engine.Value, path []string) (found engine.Value) {
-	switch {
-	case len(path) == 0 || v.Failed():
-		return v
-	case v == engine.String(Locked):
-		return unread(Locked, path)
-	case v.Kind() == schema.List:
-		elements := slices.Collect(v.Elements())
-		return r.list(len(elements), path, func(i int) engine.Value { return r.inside(elements[i], path) })
-	case v.Kind() != schema.Map:
-		return found
-	}
-	for key, entry := range v.Entries() {
-		if key == path[0] {
-			return r.inside(entry, path[1:])
-		} else if strings.EqualFold(key, path[0]) {
-			found = entry
+	v := *k.value
+	for ; len(path) > 0 && !v.Failed(); path = path[1:] {
+		if v == engine.String(Locked) {
+			return unread(Locked, path)
 		}
+		v = v.Field(path[0])
 	}
-	return r.inside(found, path[1:])
+	return v
 }

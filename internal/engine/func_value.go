@@ -16,7 +16,7 @@ var valueFunctions = map[string]function{
 	"ANY":              quantifier(true),
 	"ALL":              quantifier(false),
 	"[]":               define(subscript),
-	".":                define(func(v, name, _ Value) Value { return fieldOf(v, name.str, maxDepth) }),
+	".":                define(func(v, name, _ Value) Value { return v.Field(name.str) }),
 
 	"cardinality":     unary(cardinality, Signature{tList, tInt}, Signature{tMap, tInt}),
 	"array_to_string": define(joinElements, Signature{tList, tText, tText}),
@@ -110,8 +110,10 @@ func subscript(v, index, _ Value) Value {
 	return Value{}
 }
 
-// fieldOf takes one step of a path from a value, as a host does from an event: names ignore case
+// Field takes one step of a path from a value, as a host does from an event: names ignore case
 // where nothing matches exactly, and a step into a list gives one flat list.
+func (v Value) Field(name string) Value { return fieldOf(v, name, maxDepth) }
+
 func fieldOf(v Value, name string, depth int) (found Value) {
 	switch {
 	case v.kind == tMap:

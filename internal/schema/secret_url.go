@@ -93,6 +93,9 @@ func redactLogins(text string) string {
 		if end := strings.IndexAny(authority, "/?#"); end >= 0 {
 			authority = authority[:end]
 		}
+		if host, _, _ := strings.Cut(authority, " "); !strings.Contains(host, ":") {
+			authority = host // Prose follows. After a colon, it could be a password.
+		}
 		if at := strings.LastIndexByte(authority, '@'); at >= 0 {
 			parts[i] = Redacted + parts[i][at:]
 		}

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"google.golang.org/protobuf/proto"
-	"pgregory.net/rapid"
 
 	"github.com/scrub/scrub/internal/engine"
 	"github.com/scrub/scrub/internal/schema"
@@ -45,14 +44,14 @@ func TestAParameterPlansAsItsValueWould(t *testing.T) {
 }
 
 func TestAValueIsNeverReadAsSQL(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"'", `"`, `\`, " OR TRUE", "--", "/*", ";", ":e", "\n", "é", ")"})
-	rapid.Check(t, func(t *rapid.T) {
-		value := strings.Join(rapid.SliceOf(pieces).Draw(t, "value"), "")
+	pieces := []string{"", "'", `"`, `\`, " OR TRUE", "--", "/*", ";", ":e", "\n", "é", ")"}
+	for i, n := 0, len(pieces); i < n*n*n; i++ {
+		value := pieces[i%n] + pieces[i/n%n] + pieces[i/n/n]
 		plan, err := sql.CompileWith("SELECT id FROM bid WHERE exchange = :e", texts("e", value), fleet, sql.Limits{})
 		if args := plan.GetFilter().GetArgs(); err != nil || len(args) != 2 || args[1].GetLiteral().GetString_() != value {
 			t.Fatalf("got %v, %v", plan.GetFilter(), err)
 		}
-	})
+	}
 }
 
 func TestBadArgumentsAreRefused(t *testing.T) {

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ import (
 type Listing struct {
 	columns []*scrubv1.ResultColumn
 	rows    []*scrubv1.Row
+	// mostShown, if set, is how many of a list's elements a table shows.
+	mostShown int
 }
 
 // NewListing returns an empty listing with the given columns.
@@ -51,11 +54,20 @@ func (l *Listing) Write(out Output, format Format) error {
 		for i, row := range l.rows {
 			rows[i] = &scrubv1.Row{Values: map[string]*scrubv1.Value{}}
 			for name, v := range row.GetValues() {
-				rows[i].Values[name] = Text(informal(v))
+				rows[i].Values[name] = Text(l.brief(v))
 			}
 		}
 	}
 	return newRowWriter(out, format, layout{columns: l.columns}).write(&scrubv1.Result{Rows: rows})
+}
+
+func (l *Listing) brief(v *scrubv1.Value) string {
+	all := v.GetList().GetValues()
+	if l.mostShown == 0 || len(all) <= l.mostShown {
+		return informal(v)
+	}
+	shown := &scrubv1.Value{Kind: &scrubv1.Value_List{List: &scrubv1.ValueList{Values: all[:l.mostShown]}}}
+	return fmt.Sprintf("%s and %d more", informal(shown), len(all)-l.mostShown)
 }
 
 // informal drops what a query's table must keep: quotes, fractions of seconds, the word NULL.

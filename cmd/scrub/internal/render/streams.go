@@ -33,6 +33,7 @@ func sortedSet(s []string) []string { return slices.Compact(slices.Sorted(slices
 // Columns lists the columns in all the schemas of one stream, with nested fields by their paths.
 func Columns(streams []*scrubv1.FleetStream) *Listing {
 	listing := NewListing("column", "type", "only", "description")
+	listing.mostShown = 3
 	set := columnSet{byKey: map[columnKey]*column{}}
 	var services []string
 	for _, s := range streams {
