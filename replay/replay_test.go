@@ -215,11 +215,16 @@ func TestTheBaselineSuppliesMissingHistory(t *testing.T) {
 }
 
 func TestABaselineThatFailsLeavesTheRunIncomplete(t *testing.T) {
-	config := logOf("GET /items/a = 200")
-	config.Target = build("").serve(t, "http")
-	config.Baseline = serveHTTP(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-	if r := run(t, config); r.Failure != "" || len(r.Incomplete) != 1 || !strings.Contains(r.Incomplete[0], "not compared") {
-		t.Errorf("failure %q, incomplete %q", r.Failure, r.Incomplete)
+	for name, baseline := range map[string]http.HandlerFunc{
+		"no answer": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"503":       func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) },
+		"404":       http.NotFound,
+	} {
+		config := logOf("GET /items/a = 200")
+		config.Target, config.Baseline = build("").serve(t, "http"), serveHTTP(t, baseline)
+		if r := run(t, config); r.Failure != "" || len(r.Incomplete) != 1 || !strings.Contains(r.Incomplete[0], "not compared") {
+			t.Errorf("%s: failure %q, incomplete %q", name, r.Failure, r.Incomplete)
+		}
 	}
 }
 

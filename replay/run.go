@@ -100,7 +100,7 @@ func (r *run) describe(summary *report.Report) {
 	}
 	if r.uncompared > 0 {
 		summary.Incomplete = append(summary.Incomplete, fmt.Sprintf(
-			"the baseline gave no answer, or one too large to keep, for %s of the requests, whose bodies were not compared", humanize.Comma(r.uncompared)))
+			"the baseline gave no answer, another status or a body too large to keep for %s of the requests, whose bodies were not compared", humanize.Comma(r.uncompared)))
 	}
 }
 

@@ -98,7 +98,7 @@ func (w *worker) againstRecording(ctx context.Context, r *score.Result) {
 	r.Before = r.Latency
 	now, success := w.ask(ctx, r, len(r.Answers) > 0)
 	if was := score.Recorded(&r.Group, now.Status); success && was != nil {
-		r.Diffs = r.Endpoint.Compare(&r.Request, was, &now)
+		r.Diffs, r.Compared = r.Endpoint.Compare(&r.Request, was, &now), true
 	}
 }
 
@@ -118,11 +118,12 @@ func (w *worker) againstBaseline(ctx context.Context, r *score.Result) {
 	likeForLike := success && oldErr == nil && old.Status == now.Status && old.BodyRecorded
 	switch was := score.Recorded(&r.Group, now.Status); {
 	case likeForLike:
-		r.Diffs = r.Endpoint.Compare(q, &old, &now)
+		r.Diffs, r.Compared = r.Endpoint.Compare(q, &old, &now), true
 	case success && was != nil:
-		r.Diffs = r.Endpoint.Compare(q, was, &now)
+		r.Diffs, r.Compared = r.Endpoint.Compare(q, was, &now), true
 	case success:
-		r.Uncompared = oldErr != nil || old.Status == now.Status
+		// Where the baseline is the history, its other status is judged instead.
+		r.Uncompared = !borrowed || old.Status == now.Status
 	}
 	bodiesDisagree, statusesDisagree := likeForLike && len(r.Diffs) > 0, borrowed && r.Err == nil && old.Status != now.Status
 	if !bodiesDisagree && !statusesDisagree {

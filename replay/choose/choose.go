@@ -47,7 +47,7 @@ var (
 	Override     = request.Reason{Name: "method_override", Text: "with a method-override header", Flag: "--allow-writes"}
 	// RedactedHeader is given with a Flag that names the record's missing headers.
 	RedactedHeader = request.Reason{Name: "redacted_header", Text: "that lost a header to redaction"}
-	RedactedValue  = request.Reason{Name: "redacted", Text: "that lost part of the URL or body to redaction"}
+	RedactedValue  = request.Reason{Name: "redacted", Text: "whose URL or body was redacted, or not captured whole"}
 )
 
 const maxHosts = 1 << 12

@@ -3,6 +3,7 @@ package collapse
 import (
 	"cmp"
 	"math"
+	"net/http"
 	"slices"
 	"time"
 
@@ -24,6 +25,8 @@ type entry struct {
 type overflow struct {
 	seen     []counter
 	answered []*request.Record // by time; see keepAnswer
+	// plain is the earliest record with a plain success whose body is not known.
+	plain *request.Record
 }
 
 // kind packs a status with who gave it and whether headers were recorded.
@@ -132,7 +135,42 @@ func (e *entry) merge(other *entry) {
 		for _, r := range other.more.answered {
 			e.keepAnswer(r)
 		}
+		if r := other.more.plain; r != nil && e.wantsPlain(r) {
+			e.overflow().plain = r
+		}
 	}
+}
+
+func byTime(a, b *request.Record) int {
+	return cmp.Or(a.Time.Compare(b.Time), a.Origin.Compare(b.Origin))
+}
+
+// gotPlainSuccess reports whether r was answered in full: with OK, or a 2xx that is not for a range.
+func gotPlainSuccess(r *request.Record) bool {
+	status := r.Answer.Status
+	return r.Answer.By == request.Application && r.Protocol.Success(status) &&
+		status < http.StatusMultipleChoices && status != http.StatusPartialContent
+}
+
+func (e *entry) wantsPlain(r *request.Record) bool {
+	return gotPlainSuccess(r) && (e.more == nil || e.more.plain == nil || byTime(r, e.more.plain) < 0)
+}
+
+// toSend picks the request that stands for the group. Headers can make one a poor
+// choice: a conditional request would only bring its 304 again, whatever the build.
+func (e *entry) toSend() packed {
+	if e.more == nil {
+		return e.first
+	}
+	switch i := slices.IndexFunc(e.more.answered, gotPlainSuccess); {
+	case i >= 0:
+		return packed{full: e.more.answered[i]}
+	case e.more.plain != nil:
+		return packed{full: e.more.plain}
+	case len(e.more.answered) > 0:
+		return packed{full: e.more.answered[0]}
+	}
+	return e.first
 }
 
 func hasComparableAnswer(r *request.Record) bool {
@@ -144,9 +182,7 @@ func hasComparableAnswer(r *request.Record) bool {
 // among the first.
 func (e *entry) keepAnswer(r *request.Record) {
 	more := e.overflow()
-	at, _ := slices.BinarySearchFunc(more.answered, r, func(a, b *request.Record) int {
-		return cmp.Or(a.Time.Compare(b.Time), a.Origin.Compare(b.Origin))
-	})
+	at, _ := slices.BinarySearchFunc(more.answered, r, byTime)
 	more.answered = slices.Insert(more.answered, at, r)
 	same := make([]int, 0, MaxAnswers+1)
 	for i, kept := range more.answered {

@@ -20,8 +20,8 @@ const MaxAnswers = 4
 
 // Group is a distinct request and its history. Its slices must not be changed.
 type Group struct {
-	// Request is the one to send: the earliest with a recorded successful
-	// answer and body, or else the earliest.
+	// Request is the one to send: the earliest. Where headers or bodies were
+	// recorded, it is the earliest that was answered in full, with a known body if any has one.
 	Request request.Record
 	// Index is the group's rank among the distinct requests, from 0.
 	Index int
@@ -90,7 +90,8 @@ func (t *Table) Group(i int) (g Group) {
 func (t *Table) unpack(i int, g *Group) {
 	if t.timeline == nil {
 		g.Index = i
-		chosen := t.groups[i].history(g)
+		t.groups[i].history(g)
+		chosen := t.groups[i].toSend()
 		chosen.unpack(&g.Request)
 		return
 	}
@@ -112,8 +113,8 @@ func (t *Table) All() iter.Seq[Group] {
 	}
 }
 
-// history fills in g's counts and answers, and returns the request to send.
-func (e *entry) history(g *Group) packed {
+// history fills in g's counts and answers.
+func (e *entry) history(g *Group) {
 	if e.timed > 0 {
 		g.Latency = time.Duration(e.micros/e.timed) * time.Microsecond
 	}
@@ -129,11 +130,9 @@ func (e *entry) history(g *Group) packed {
 	for i, c := range counters {
 		g.Seen[i] = Seen{Status: kind(c).status(), By: kind(c).by(), HeadersRecorded: kind(c).headers(), Count: c.count()}
 	}
-	if e.more == nil || len(e.more.answered) == 0 {
-		return e.first
+	if e.more != nil {
+		for _, r := range e.more.answered {
+			g.Answers = append(g.Answers, r.Answer)
+		}
 	}
-	for _, r := range e.more.answered {
-		g.Answers = append(g.Answers, r.Answer)
-	}
-	return packed{full: e.more.answered[0]}
 }

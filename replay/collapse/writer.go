@@ -124,7 +124,8 @@ func (w *Writer) count(k key, p *pending, text string, full *request.Record) {
 	isFirst := isNew || p.nanos < e.first.nanos ||
 		p.nanos == e.first.nanos && e.first.origin().Compare(request.Origin{File: p.site.file, Line: p.line}) > 0
 	keepsAnswer, timeline := full != nil && hasComparableAnswer(full), w.builder.config.Timeline
-	if !isFirst && !keepsAnswer && !timeline {
+	keepsPlain := full != nil && !keepsAnswer && e.wantsPlain(full)
+	if !isFirst && !keepsAnswer && !keepsPlain && !timeline {
 		return
 	}
 
@@ -143,6 +144,9 @@ func (w *Writer) count(k key, p *pending, text string, full *request.Record) {
 	}
 	if keepsAnswer {
 		e.keepAnswer(record.full)
+	}
+	if keepsPlain {
+		e.overflow().plain = record.full
 	}
 	if timeline {
 		w.timeline = append(w.timeline, event{packed: record, key: k})

@@ -20,11 +20,11 @@ func URL(url string) string {
 	if strings.IndexByte(url, '=') < 0 && strings.IndexByte(url, '@') < 0 {
 		return url
 	}
-	url = secrets.RedactURL(url)
+	// The path goes first, since RedactURL drops all that follows a secret there.
 	if path, _, _ := strings.Cut(url, "?"); strings.Contains(path, "=") {
-		return values(pairPattern, path) + url[len(path):]
+		url = values(pairPattern, path) + url[len(path):]
 	}
-	return url
+	return secrets.RedactURL(url)
 }
 
 // Form masks the secret keys of a URL-encoded form.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/scrub/scrub/replay/diff"
 	"github.com/scrub/scrub/replay/mask"
 	"github.com/scrub/scrub/replay/request"
 	"github.com/scrub/scrub/replay/score"
@@ -33,6 +34,7 @@ type endpointSum struct {
 	sum
 	problems      map[string]*problemSum
 	otherFailures int64
+	bodiesLeftOut int64
 }
 
 type sum struct {
@@ -67,6 +69,9 @@ func (b *Builder) Add(r *score.Result) {
 	}
 	e.before.add(r.Before)
 	e.now.add(r.Now)
+	if r.BodyLeftOut() {
+		e.bodiesLeftOut++
+	}
 	if r.Verdict.Fails() {
 		e.addFailure(r)
 	}
@@ -143,6 +148,10 @@ func (e *Endpoint) lost() float64 {
 func (b *Builder) endpoint(e *endpointSum) *Endpoint {
 	out := &Endpoint{Name: e.Name, Stats: e.stats(), OtherFailures: e.otherFailures, Ignored: e.Noise.List()}
 	out.Verdict = out.Worst()
+	if e.bodiesLeftOut > 0 {
+		why := "not captured for " + count(e.bodiesLeftOut, "request") + " (--baseline compares it)"
+		out.Ignored = append(out.Ignored, diff.Ignored{Pattern: diff.WholeBody, What: "all", Why: diff.Why(why)})
+	}
 	problems := slices.SortedFunc(maps.Values(e.problems), func(x, y *problemSum) int {
 		return cmp.Or(cmp.Compare(y.Traffic, x.Traffic), cmp.Compare(x.examples[0].Index, y.examples[0].Index), cmp.Compare(x.Verdict, y.Verdict))
 	})

@@ -3,6 +3,7 @@ package score
 import (
 	"bytes"
 	"fmt"
+	"net/http"
 	"slices"
 	"sync"
 
@@ -26,8 +27,16 @@ type Endpoint struct {
 	files sync.Map // of a method to the *protoregistry.Files that it sees
 }
 
-// Recorded returns g's first recorded answer with this status and a body, or nil.
+// Recorded returns a recorded answer with this status and a body, or nil. That of the
+// very request that is sent comes first, since the others had other headers.
 func Recorded(g *collapse.Group, status int) *request.Answer {
+	if own := &g.Request.Answer; own.By == request.Application && own.BodyRecorded && own.Status == status {
+		return own
+	}
+	return earliest(g, status)
+}
+
+func earliest(g *collapse.Group, status int) *request.Answer {
 	for i := range g.Answers {
 		if g.Answers[i].Status == status {
 			return &g.Answers[i]
@@ -71,7 +80,8 @@ func (e *Endpoint) learnRecorded(g *collapse.Group) {
 				e.Noise.Ignore(pattern, diff.Redacted)
 			}
 		}
-		if first := Recorded(g, answer.Status); first != answer {
+		// Two ranges of one body differ without its varying.
+		if first := earliest(g, answer.Status); first != answer && answer.Status != http.StatusPartialContent {
 			e.Learn(&g.Request, first, answer, diff.VariedBefore)
 		}
 	}

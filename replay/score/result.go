@@ -22,6 +22,8 @@ type Result struct {
 	Message string
 	// Diffs are the ways in which the body differs from the known one.
 	Diffs []diff.Field
+	// Compared says that there was a body to compare with.
+	Compared bool
 	// Uncompared says that a baseline should have given a body to compare with,
 	// and that neither it nor the recordings did.
 	Uncompared bool
@@ -42,6 +44,13 @@ func (r *Result) Settle() {
 		r.Diffs = r.Endpoint.Noise.Filter(r.Diffs)
 	}
 	r.Decision = r.History.Decide(r.Status, len(r.Diffs) > 0)
+}
+
+// BodyLeftOut reports whether a success was judged by its status alone because a capture left its body out.
+func (r *Result) BodyLeftOut() bool {
+	own := &r.Request.Answer
+	return r.Err == nil && !r.Compared && r.Request.Protocol.Success(r.Status) && own.Status == r.Status &&
+		!own.BodyRecorded && len(own.Redacted) > 0
 }
 
 // StatusText returns the status received, or "" if there was no answer.

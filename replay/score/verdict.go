@@ -49,13 +49,16 @@ type History struct {
 	protocol request.Protocol
 	// blind says that the request is sent without the headers that it had.
 	blind bool
-	seen  []collapse.Seen
-	total int64
+	// conditional says that it is sent with the headers for which it got a 304.
+	conditional bool
+	seen        []collapse.Seen
+	total       int64
 }
 
 // HistoryOf returns the part of a group's history that a replay can be held to.
 func HistoryOf(g *collapse.Group) History {
 	h := History{protocol: g.Request.Protocol, blind: !g.Request.HeadersRecorded, seen: g.Seen}
+	h.conditional = !h.blind && g.Request.Answer.Status == http.StatusNotModified
 	for _, s := range g.Seen {
 		if h.counts(s) {
 			h.total += s.Count
@@ -157,7 +160,8 @@ func (h *History) Decide(status int, bodyDiffers bool) Decision {
 		success     = h.protocol.Success(status)
 		clientError = !success && status != serverError
 		plainOK     = success && status < http.StatusMultipleChoices // 2xx, or gRPC's OK
-		usual       = same*100 >= h.total*usualPercent || plainOK && same > 0
+		asked       = h.conditional && status == http.StatusNotModified
+		usual       = same*100 >= h.total*usualPercent || (plainOK || asked) && same > 0
 		match       = float64(same) / float64(max(h.total, 1))
 	)
 	switch {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/scrub/scrub/internal/blob"
+	"github.com/scrub/scrub/internal/event"
 	"github.com/scrub/scrub/replay/request"
 )
 
@@ -94,6 +95,8 @@ func (f *file) detect(forced *format) error {
 		return describeDamage(f.err)
 	case (f.format == nil || f.format.parseLine != nil) && !bytes.Contains(text, []byte("\n")) && bytes.Contains(text, []byte("\r")):
 		return errors.New("its lines end in a bare carriage return: save it with LF or CRLF line ends")
+	case f.format == nil && bytes.Contains(text, []byte(`"key":"`+event.CapturePrefix)):
+		return errors.New("it holds captures, and is no log: name the archive's root with --archive, and give no source")
 	case f.format == nil:
 		line, _, _ := bytes.Cut(text, []byte("\n"))
 		return fmt.Errorf("not in a known log format; its first line is %.200q", bytes.TrimSpace(line))
