@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -113,6 +114,17 @@ func TestCaptureRecordsTheRequestAsItArrived(t *testing.T) {
 	if files, err := protodesc.NewFiles(set); err != nil || files.NumFiles() < 2 {
 		t.Errorf("the descriptors do not stand alone: %v", err)
 	}
+}
+
+func TestCaptureMasksTheURLsInAStatusMessage(t *testing.T) {
+	host, fleet := start(t, hostsdk.Config{})
+	intercept := host.UnaryServerInterceptor()
+	c := runCapture(t, fleet, "grpc.server", "")
+	_, _ = intercept(ctx, &grpc_testing.SimpleRequest{}, &grpc.UnaryServerInfo{FullMethod: unaryCall},
+		func(context.Context, any) (any, error) {
+			return nil, errors.New("fetching https://pay.test/?api_key=hunter2")
+		})
+	same(t, "the message", c.calls(1)[0].GetGrpc().GetError(), "fetching https://pay.test/?api_key=REDACTED")
 }
 
 func gzipped(text string) string {
