@@ -2,6 +2,7 @@ package integration
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -78,6 +79,58 @@ func TestIntoSendsEachWindowOnce(t *testing.T) {
 	}
 	if sum != logged {
 		t.Errorf("the events count %d orders, want %d", sum, logged)
+	}
+}
+
+func TestAJoinSendsItsRowsInto(t *testing.T) {
+	t.Parallel()
+	const requests, from = 300, " FROM orders a JOIN orders b ON a._request_id = b._request_id AND b.paid WITHIN 5m WHERE NOT a.paid"
+	cfg := stack.Config{Archive: t.TempDir()}
+	f, p := simple(t, cfg)
+	f.collector()
+	host := p.host(hostsdk.Config{Name: "a"})
+	rows := p.create("SELECT a.id AS placed, b.id AS settled" + from + " INTO 'joined.rows' FOR 1h")
+	total := p.create("SELECT count(*) AS n" + from + " INTO 'joined.total' FOR 1h")
+	host.running(4)
+	want := map[string]bool{}
+	for i := range requests {
+		host.logFor(fmt.Sprint("r", i), order{ID: int64(i)})
+		host.logFor(fmt.Sprint("r", i), order{ID: int64(i + requests), Paid: true})
+		want[fmt.Sprintf(`{"placed":%d,"settled":%d}`, i, i+requests)] = true
+	}
+	end, events := p.finish(rows).end, archivedUnder(t, cfg.Archive, "joined.rows")
+	for _, e := range events {
+		delete(want, string(e.Data))
+	}
+	if len(events) != requests || len(want) > 0 || !end.GetCompleteness().GetComplete() {
+		t.Errorf("%d events are archived, and %d rows are missing: %v", len(events), len(want), end)
+	}
+	p.finish(total)
+	if events := archivedUnder(t, cfg.Archive, "joined.total"); len(events) != 1 || string(events[0].Data) != `{"n":300,"_complete":true}` {
+		t.Errorf("the total is %+v", events)
+	}
+}
+
+func TestIntoSaysWhatAFullSpoolLost(t *testing.T) {
+	t.Parallel()
+	cfg := stack.Config{Archive: filepath.Join(t.TempDir(), "archive")}
+	cfg.Collector.MaxSpoolBytes = 1 // An empty spool takes one append of any size.
+	_, p := simple(t, cfg)
+	must(0, os.Remove(cfg.Archive))(t)
+	must(0, os.WriteFile(cfg.Archive, nil, 0o600))(t)
+	host := p.host(hostsdk.Config{Name: "a"})
+	id, other := p.create("SELECT id FROM orders INTO 'orders.all' FOR 1h"), p.create("SELECT count(*) AS n FROM orders FOR 1h")
+	host.running(2)
+	r := p.watch(id, "")
+	for _, passed := range []uint64{10, 20} {
+		host.log(10)
+		r.until(func() bool { return r.progress.GetEvents().GetPassed() == passed })
+	}
+	p.finish(other).wantComplete(1).wantCount(20)
+	must(0, os.Remove(cfg.Archive))(t)
+	end := p.finish(id).wantIncomplete("spool was full").end
+	if n := len(archivedUnder(t, cfg.Archive, "orders.all")); n == 0 || n > 10 || end.GetStored() != uint64(n) {
+		t.Errorf("%d events are archived: %v", n, end)
 	}
 }
 
