@@ -47,6 +47,7 @@ func TestBody(t *testing.T) {
 		{js, `{"token":null,"secret":""}`, `{"token":null,"secret":""}`},
 		{js, `{"a.b":[[{"apiKey":1}]]}`, `{"a.b":[[{}]]} -a\.b.*.*.apiKey:SECRET`},
 		{js, `["a","/x?n=1\u0026token=2","b"]`, `["a","b"] -*:SECRET`},
+		{js, `{"a":"/x;jsessionid=1","b":"/x?pwd[new]=1","c":"/x?v=%7B%22pin%22:1%7D"}`, `{} -a:SECRET -b:SECRET -c:SECRET`},
 		{js, `{"inner":"{\"password\":1}"}`, `{} -inner:SECRET`},
 		{js, `"https://ada:x@shop.test"`, "SECRET"},
 		{js, `{"a":1}{"password":2}`, "UNPARSED"},

@@ -123,11 +123,7 @@ func (s *search) secretParameter(parameter string) (name string, secret bool) {
 		return "", false
 	}
 	name = unescape(name)
-	// In a nested name, such as credentials[0][value], any step may be the secret one.
-	for part := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '[' || r == ']' || r == '.' }) {
-		secret = secret || len(part) < len(name) && s.secretName(part)
-	}
-	if secret || s.secretName(name) || s.hides(unescape(value)) {
+	if s.secretName(name) || strings.ContainsAny(name, "[].") && s.secrets.HasParameter(name) || s.hides(unescape(value)) {
 		return name, true
 	}
 	if strings.ContainsAny(value, "=%") {

@@ -18,7 +18,7 @@ func (s Secrets) RedactQuery(query string) (redacted string, names []string) {
 			end = start + i
 		}
 		if name, value, ok := strings.Cut(query[start:end], "="); ok && value != "" {
-			if name = unescape(name); s.hasStep(name) || s.nestsSecret(value) {
+			if name = unescape(name); s.HasParameter(name) || s.nestsSecret(value) {
 				out.WriteString(query[copied : end-len(value)])
 				out.WriteString(Redacted)
 				copied, names = end, append(names, name)
@@ -32,8 +32,8 @@ func (s Secrets) RedactQuery(query string) (redacted string, names []string) {
 	return out.String() + query[copied:], names
 }
 
-// hasStep is Has for a parameter's name. In a nested one, such as credentials[0][value], any step may be secret.
-func (s Secrets) hasStep(name string) bool {
+// HasParameter is Has for a parameter's name. In a nested one, such as credentials[0][value], any step may be secret.
+func (s Secrets) HasParameter(name string) bool {
 	for step := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '[' || r == ']' || r == '.' }) {
 		if len(step) < len(name) && s.Has(step) {
 			return true
@@ -43,9 +43,12 @@ func (s Secrets) hasStep(name string) bool {
 }
 
 // nestsSecret reports whether a parameter's value has a secret parameter of its own, as a redirect
-// target may, or follows on after a semicolon.
+// target may, or follows on after a semicolon, or is JSON with a secret member.
 func (s Secrets) nestsSecret(value string) bool {
 	value = unescape(unescape(value))
+	if s.holdsSecretMember(value) {
+		return true
+	}
 	for {
 		name, rest, ok := strings.Cut(value, "=")
 		if !ok {
@@ -55,6 +58,21 @@ func (s Secrets) nestsSecret(value string) bool {
 			return true
 		}
 		value = rest
+	}
+}
+
+// holdsSecretMember looks in JSON, such as GraphQL's variables, for a secret that is neither null nor empty.
+func (s Secrets) holdsSecretMember(text string) bool {
+	for {
+		name, rest, ok := strings.Cut(text, `"`)
+		if !ok {
+			return false
+		}
+		value, isKey := strings.CutPrefix(strings.TrimSpace(rest), ":")
+		if value = strings.TrimSpace(value); isKey && !strings.HasPrefix(value, "null") && !strings.HasPrefix(value, `""`) && s.Has(name) {
+			return true
+		}
+		text = rest
 	}
 }
 
@@ -116,7 +134,7 @@ func (s Secrets) redactSettings(text string) string {
 		if value[0] == '=' || strings.HasPrefix(value, Redacted) || value[0] == '&' || strings.ContainsFunc(name, notInName) {
 			continue
 		}
-		if s.hasStep(unescape(name)) {
+		if s.HasParameter(unescape(name)) {
 			return text[:from] + Redacted
 		}
 	}

@@ -2,6 +2,19 @@ package mask
 
 import "testing"
 
+func TestURL(t *testing.T) {
+	for url, want := range map[string]string{
+		"/a;jsessionid=s3/b?c=3&token=s3":             "/a;jsessionid=REDACTED/b?c=3&token=REDACTED",
+		"/a?password[new]=s3&b=1":                     "/a?password[new]=REDACTED&b=1",
+		"/a?variables=%7B%22pin%22+%3A+1%7D&b=1":      "/a?variables=REDACTED&b=1",
+		`/a?v={"type":"token","token":null,"pin":""}`: `/a?v={"type":"token","token":null,"pin":""}`,
+	} {
+		if got := URL(url); got != want {
+			t.Errorf("URL(%q) = %q, want %q", url, got, want)
+		}
+	}
+}
+
 func TestText(t *testing.T) {
 	for text, want := range map[string]string{
 		"nothing here: a=1":                             "nothing here: a=1",
