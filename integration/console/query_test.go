@@ -94,6 +94,7 @@ func editsAndSavesAQuery(p *page) {
 
 	p.click("nav a", "Query")
 	p.fill("textarea", "EXPLAIN SELECT count(*) FROM orders")
+	p.see(".composer .primary:enabled", "Run")
 	p.press(kb.Enter, kb.ModifierCtrl)
 	p.see(".status", "Nothing was run")
 	p.see(".grid", "orders")

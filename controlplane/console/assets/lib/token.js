@@ -12,7 +12,8 @@ export function signIn(token, onThisDevice) {
 }
 
 export function signOut() {
-  signIn('', false);
+  remember('localStorage', 'token', '');
+  remember('sessionStorage', 'token', '');
   remember('sessionStorage', 'draft', '');
   location.reload(); // so that nothing read with the token stays in memory
 }

@@ -37,7 +37,7 @@ function axes(element, isDuration) {
 export function makePlot(element, { colors, isDuration, state, onHover }) {
   const edge = { stroke: 'transparent', points: { show: false } };
   const plot = new uPlot({
-    width: element.clientWidth, height, padding: [12, 28, 0, 0],
+    width: element.clientWidth, height, padding: [12, 36, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false }, points: { show: false } },
     tzDate: (s) => uPlot.tzDate(new Date(s * 1000), 'Etc/UTC'),

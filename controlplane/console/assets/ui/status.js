@@ -48,21 +48,22 @@ function Caveats({ results: { progress, end, forgotten, trimmed, query } }) {
 /** children are further buttons. */
 export function StatusBar({ results, children }) {
   const { id } = results.query;
-  const change = useAction(async (method, more) => {
+  const extend = useAction(async () => {
     keep(id);
-    results.apply(await call(method, { id, ...more }));
+    results.apply(await call('ExtendQuery', { id, by: '300s' }));
   });
+  const cancel = useAction(async () => results.apply(await call('CancelQuery', { id })));
   useTicker(results.running);
   return html`
     <div class="status">
       <div class="row facts"><span role="status"><${State} results=${results} /></span><${Facts} results=${results} /></div>
       <div class="row">
         ${results.running && !results.error && html`
-          <button onClick=${() => change.run('ExtendQuery', { by: '300s' })}>Extend 5m</button>
-          <button onClick=${() => change.run('CancelQuery')}>Cancel</button>`}
+          <button aria-busy=${extend.busy} onClick=${extend.run}>Extend 5m</button>
+          <button aria-busy=${cancel.busy} onClick=${cancel.run}>Cancel</button>`}
         ${children}
       </div>
     </div>
-    <${ErrorNotice} error=${results.error ?? change.error} />
+    <${ErrorNotice} error=${results.error ?? cancel.error ?? extend.error} />
     <${Caveats} results=${results} />`;
 }
