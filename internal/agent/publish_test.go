@@ -17,7 +17,9 @@ func TestQueriesAndEventsDoNotStarveEachOther(t *testing.T) {
 		query := account{memory: &m}
 		var events, queries int
 		takers := []func(){
-			func() { events = fill(func(held int) bool { return held <= int(m.pool/2) && m.takeForEvents(step, held) }) },
+			func() {
+				events = fill(func(held int) bool { return held <= int(m.pool/2) && m.takeForEvents(step, held) })
+			},
 			func() { queries = fill(func(int) bool { return query.reserve(step) }) },
 		}
 		if !eventsFirst {

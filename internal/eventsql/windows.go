@@ -25,8 +25,8 @@ type windows struct {
 	query        *Query
 	width, panes int64 // of a pane, in microseconds; in a window
 	// The pass is for the windows from start up to horizon, which comes nearer if they do not fit.
-	start     int64
-	horizon   atomic.Int64
+	start   int64
+	horizon atomic.Int64
 
 	mu      sync.Mutex
 	held    map[int64]*pane
