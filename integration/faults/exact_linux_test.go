@@ -136,7 +136,14 @@ func (j judge) flawInAbsence(a answer, entries []entry) string {
 
 // took reports whether this query, and no other, was reading the stream when a tick was logged.
 func (j judge) took(tick entry) bool {
-	return tick.readBy(j.lane) && !j.rivalled(period{tick.before, tick.after + 1})
+	p := period{tick.before, tick.after + 1}
+	// Just after a freeze, a stream is still enabled for a query that ended during it.
+	for _, freeze := range j.freezes {
+		if freeze.widen(j.slack).overlaps(p) {
+			p.from = min(p.from, freeze.from)
+		}
+	}
+	return tick.readBy(j.lane) && !j.rivalled(p)
 }
 
 // rivalled reports whether another query of the lane may have been running in a period.

@@ -26,6 +26,7 @@ func TestMain(m *testing.M) {
 		err = runHosts(os.Args[2], os.Args[3])
 	} else if buildDir, err = os.MkdirTemp("", "scrub-faults-"); err == nil {
 		defer os.RemoveAll(buildDir)
+		_ = flag.Set("test.parallel", "4") // The deployments mostly wait. The command line can still override this.
 		m.Run()
 	}
 	if err != nil {
