@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 )
 
 func main() {
@@ -23,10 +24,19 @@ func interruptible() context.Context {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	go func() { // lives as long as the process
-		<-signals
-		cancel()
-		<-signals
+		awaitTwo(signals, cancel)
 		os.Exit(exitError)
 	}()
 	return ctx
+}
+
+// awaitTwo calls first at one signal, and returns at another. One that follows at once is an echo:
+// timeout(1) signals both the process and its group.
+func awaitTwo(signals <-chan os.Signal, first func()) {
+	const echo = 250 * time.Millisecond
+	<-signals
+	first()
+	for began := time.Now(); time.Since(began) < echo; {
+		<-signals
+	}
 }

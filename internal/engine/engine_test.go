@@ -298,7 +298,7 @@ func FuzzMerge(f *testing.F) {
 			_ = table.Merge(data)
 			_ = table.Merge(table.Encode())
 			for _, rows := range [][]byte{data, table.Finish(time.Now(), time.Now()).Data} {
-				for range engine.Rows(q.plan, rows) {
+				for range engine.Rows(q.plan, rows) { //nolint:errcheck // Only a panic is a fault.
 					continue
 				}
 			}
