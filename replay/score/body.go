@@ -2,6 +2,7 @@ package score
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -80,11 +81,16 @@ func (e *Endpoint) learnRecorded(g *collapse.Group) {
 				e.Noise.Ignore(pattern, diff.Redacted)
 			}
 		}
-		// Two ranges of one body differ without its varying.
-		if first := earliest(g, answer.Status); first != answer && answer.Status != http.StatusPartialContent {
+		if first := earliest(g, answer.Status); first != answer && !isByteRange(answer) {
 			e.Learn(&g.Request, first, answer, diff.VariedBefore)
 		}
 	}
+}
+
+// isByteRange reports whether a is a piece of a body, which differs from other pieces though
+// nothing varies. A 206 with whole JSON is a page of a listing.
+func isByteRange(a *request.Answer) bool {
+	return a.Status == http.StatusPartialContent && !json.Valid(plainBody(a))
 }
 
 // values returns two answers' bodies for comparing, or nil if their bytes are the same.
