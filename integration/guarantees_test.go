@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"bytes"
 	"context"
 	"flag"
 	"fmt"
@@ -94,28 +95,41 @@ func TestNoQueryOutlivesItsDeadline(t *testing.T) {
 func TestNoBatchIsCountedTwice(t *testing.T) {
 	t.Parallel()
 	onEveryBackend(t, func(t *testing.T, cfg stack.Config) {
+		const name = "a-name-to-watch-for"
 		f := newFleet(t, cfg)
 		first, link := f.proxiedCollector()
 		p := f.controlPlane()
-		host := p.host(hostsdk.Config{Name: "a"})
-		counting, listing := p.create("SELECT count(*) AS n FROM orders FOR 10m"), p.create("SELECT id FROM orders FOR 10m")
-		counts, rows := p.watch(counting, ""), p.watch(listing, "")
-		host.running(2)
-		counts.until(func() bool { return counts.progress.GetHostsReporting() == 1 })
+		host := p.host(hostsdk.Config{Name: name})
+		for _, c := range []struct {
+			sql   string
+			count func(*reader) int
+		}{
+			{"SELECT _host, count(*) AS n FROM orders GROUP BY 1 FOR 10m", func(r *reader) int { return int(max(sum("n", r.running), sum("n", r.answers...))) }},
+			{"SELECT _host FROM orders FOR 10m", func(r *reader) int { return len(r.rows) }},
+		} {
+			id := p.create(c.sql)
+			r := p.watch(id, "")
+			host.running(1)
+			r.until(func() bool { return r.progress.GetHostsReporting() == 1 })
 
-		// The batches are stored, but the host never hears so, and must send them again.
-		link.Replies.Shut()
-		host.log(100)
-		counts.until(func() bool { return sum("n", counts.running) == 100 })
-		rows.until(func() bool { return len(rows.rows) == 100 })
-		f.collector()
-		_ = first.Close()
+			// A batch with events is stored, but the host never hears so, and must send it again.
+			link.Requests.Spy(func(sent []byte) {
+				if bytes.Contains(sent, []byte(name)) {
+					link.Replies.Shut()
+				}
+			})
+			host.log(100)
+			r.until(func() bool { return c.count(r) > 0 })
+			next, nextLink := f.proxiedCollector()
+			_ = first.Close()
+			first, link = next, nextLink
 
-		host.log(10)
-		p.cancel(listing)
-		p.finish(counting).wantComplete(1).wantCount(110)
-		if n := len(rows.toEnd().wantComplete(1).rows); n != 110 {
-			t.Errorf("got %d rows, want 110", n)
+			host.log(10)
+			p.cancel(id)
+			if n := c.count(r.toEnd().wantComplete(1)); n != 110 {
+				t.Errorf("%s counted %d events, want 110", c.sql, n)
+			}
+			host.running(0)
 		}
 	})
 }

@@ -2,7 +2,7 @@
 // loopback, has a directory of its own, and is stopped when the test ends.
 //
 // A test that needs a program which is not on PATH is skipped, unless SCRUB_TEST_REQUIRE_SERVERS=1,
-// when it fails.
+// when it fails. With SCRUB_TEST_SKIP_SERVERS=1 it is skipped even if the program is there.
 package testenv
 
 import (
@@ -22,6 +22,9 @@ const Patience = 90 * time.Second
 // Program returns the path of a program, or skips or fails the test if it is missing.
 func Program(t testing.TB, name string) string {
 	t.Helper()
+	if os.Getenv("SCRUB_TEST_SKIP_SERVERS") == "1" {
+		t.Skipf("it needs %s", name)
+	}
 	path, err := exec.LookPath(name)
 	if err != nil {
 		if os.Getenv("SCRUB_TEST_REQUIRE_SERVERS") == "1" {
