@@ -52,7 +52,7 @@ Without --redis, results live in memory and end with the process.`,
 }
 
 func (a *app) runDev(ctx context.Context, f devFlags) (err error) {
-	if err := errors.Join(f.settle(), f.backendFlags.load()); err != nil {
+	if err := errors.Join(f.settle(), f.load()); err != nil {
 		return err
 	}
 	front, err := a.serveConfig(f.listenFlags)

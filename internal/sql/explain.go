@@ -68,7 +68,7 @@ func (x *explanation) onHosts(plan *scrubv1.Plan, prefix, hosts string) {
 	}
 	switch g := plan.GetGrouping(); {
 	case plan.GetCapture():
-		x.add(stepLeaves, "%seach call whole, with its headers and messages, less its secrets", prefix)
+		x.add(stepLeaves, "%s%s", prefix, "each call whole, with its headers and messages, less its secrets")
 	case g == nil:
 		x.add(stepLeaves, "%sfor each event: %s", prefix, strings.Join(n.each(outputExprs(plan)), ", "))
 	default:
