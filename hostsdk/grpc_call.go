@@ -170,7 +170,7 @@ func (h *Host) incomingMetadata(ctx context.Context, _ *grpcCall, path []string)
 		return h.headers(all)
 	}
 	key := strings.ToLower(path[0])
-	return h.header(key, metadata.ValueFromIncomingContext(ctx, key))
+	return h.namedHeader(key, metadata.ValueFromIncomingContext(ctx, key))
 }
 
 func (h *Host) outgoingMetadata(ctx context.Context, _ *grpcCall, path []string) engine.Value {

@@ -10,8 +10,19 @@ import (
 // header returns the value of one HTTP header or gRPC metadata key, whose name is in lower case.
 // Repeats are joined by commas, and binary values are in base64, as on the wire.
 func (h *Host) header(name string, values []string) engine.Value {
-	if len(values) == 0 || h.secrets.Has(name) {
+	if h.secrets.Has(name) {
 		return engine.Value{}
+	}
+	return h.namedHeader(name, values)
+}
+
+// namedHeader is header for a name that a query spells out. Binding has refused it if it is secret.
+func (h *Host) namedHeader(name string, values []string) engine.Value {
+	switch {
+	case len(values) == 0:
+		return engine.Value{}
+	case len(values) == 1 && !strings.HasSuffix(name, "-bin"):
+		return engine.String(h.secrets.RedactURL(values[0]))
 	}
 	parts := make([]string, 0, 2)
 	for _, v := range values {

@@ -12,7 +12,7 @@ import (
 const (
 	// flushEvery is the longest that a running query goes without sending a batch.
 	flushEvery = int64(time.Second)
-	// rowsEvery is the least time between batches of rows, unless they are full.
+	// rowsEvery is how often batches of rows are sent, unless they fill sooner.
 	rowsEvery = int64(250 * time.Millisecond)
 	// edgeLead is how long before the edge of a window or a lease events start to read the clock. A
 	// flusher that is later than this may have let events fall on the wrong side, and says so.
@@ -243,9 +243,9 @@ func (q *query) advance(until int64, t terms) (next int64) {
 		q.flush(max(min(now, until), q.from+1), now < until && !t.overtaken)
 		return 0
 	}
-	due := q.flushedAt + flushEvery
+	due := q.tickAfter(q.flushedAt, flushEvery)
 	if q.streams && q.buffered.Load() > 0 {
-		due = min(due, q.rowsAt+rowsEvery)
+		due = min(due, q.tickAfter(q.rowsAt, rowsEvery))
 	}
 	switch full := q.full.Swap(false); {
 	case full, crossed:
@@ -266,6 +266,10 @@ func (q *query) advance(until int64, t terms) (next int64) {
 	}
 	return min(due, edge)
 }
+
+// tickAfter returns the next multiple of every on the agent's own clock. All of a host's queries thus
+// flush together, at the cost of one waking and one message, while hosts stay out of step.
+func (q *query) tickAfter(t, every int64) int64 { return t - (t-q.history.offset)%every + every }
 
 // skip leaves a gap for the time in which events were turned away, because the lease was renewed
 // only after it had run out.

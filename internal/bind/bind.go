@@ -79,8 +79,8 @@ func (b *Binder) locate(t reflect.Type, path []string) (location, bool) {
 		}
 		at.rest = at.rest[1:]
 	}
-	if scalar := at.follow(); b.typeOf(scalar.t).class == classScalar {
-		return scalar, true
+	if end := at.follow(); b.typeOf(end.t).class == classScalar {
+		return end, true
 	}
 	return at, true
 }
@@ -111,6 +111,21 @@ func (b *Binder) Read(v any, path []string) engine.Value {
 
 // ReadMessage returns the value at path inside m.
 func (b *Binder) ReadMessage(m protoreflect.Message, path []string) engine.Value {
+	// Most paths lead through single messages to a scalar, and need none of a reader's bookkeeping.
+	for len(path) > 0 && m.IsValid() {
+		t := b.messageOf(m.Descriptor())
+		f := t.fields.find(path[0])
+		if t.special != ordinary || f == nil || f.secret || f.url || f.at.Cardinality() == protoreflect.Repeated {
+			break
+		}
+		if f.at.Message() == nil {
+			if len(path) > 1 || isUnset(m, f.at) {
+				return engine.Value{}
+			}
+			return scalar(f.at, m.Get(f.at))
+		}
+		m, path = m.Get(f.at).Message(), path[1:]
+	}
 	r := reader{Binder: b}
 	return r.message(m, path)
 }

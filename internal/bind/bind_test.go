@@ -239,6 +239,9 @@ func TestMessages(t *testing.T) {
 		if got := enginetest.Format(binder.Read(account, strings.Split(path, "."))); got != want {
 			t.Errorf("%s is %s, want %s", path, got, want)
 		}
+		if got := enginetest.Format(binder.ReadMessage(account.ProtoReflect(), strings.Split(path, "."))); got != want {
+			t.Errorf("as a message, %s is %s, want %s", path, got, want)
+		}
 	}
 	if whole := enginetest.Format(binder.Read(account, nil)); strings.Contains(whole, "hunter2") || strings.Contains(whole, "68756e") {
 		t.Errorf("the whole message is %s", whole)

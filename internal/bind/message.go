@@ -123,10 +123,14 @@ func (r *reader) protoField(m protoreflect.Message, f protoreflect.FieldDescript
 		return r.list(list.Len(), path, func(i int) engine.Value { return r.protoValue(f, list.Get(i), path) })
 	case f.IsMap():
 		return r.protoMap(f, m.Get(f).Map(), path)
-	case f.HasPresence() && !f.HasDefault() && !m.Has(f):
+	case isUnset(m, f):
 		return engine.Value{}
 	}
 	return r.protoValue(f, m.Get(f), path)
+}
+
+func isUnset(m protoreflect.Message, f protoreflect.FieldDescriptor) bool {
+	return f.HasPresence() && !f.HasDefault() && !m.Has(f)
 }
 
 func (r *reader) protoMap(f protoreflect.FieldDescriptor, m protoreflect.Map, path []string) (found engine.Value) {
@@ -167,6 +171,15 @@ func (r *reader) protoValue(f protoreflect.FieldDescriptor, v protoreflect.Value
 		return engine.Value{}
 	case kind == protoreflect.StringKind:
 		return r.text(v.String())
+	}
+	return scalar(f, v)
+}
+
+// scalar returns a value of the field f, which is not a message.
+func scalar(f protoreflect.FieldDescriptor, v protoreflect.Value) engine.Value {
+	switch kind := f.Kind(); {
+	case kind == protoreflect.StringKind:
+		return engine.String(v.String())
 	case kind == protoreflect.BytesKind:
 		return engine.Bytes(raw.String(v.Bytes()))
 	case kind == protoreflect.BoolKind:
