@@ -53,9 +53,10 @@ func (s *Stream[T]) Log(ctx context.Context, event *T) {
 //go:noinline
 func (s *Stream[T]) log(ctx context.Context, event *T) {
 	if set := s.tap.Set.Load(); set != nil && event != nil {
-		// This is logTo, written out to save a call.
-		at := set.Screen(raw.To(event), set.Count())
-		if set.Done(at) {
+		// This is logTo, written out to save two calls.
+		at := set.CountPinned(raw.Pin())
+		raw.Unpin()
+		if at = set.Screen(raw.To(event), at); set.Done(at) {
 			return
 		}
 		if at = set.Log(raw.To(event), at); !set.Done(at) {

@@ -68,6 +68,12 @@ type Cursor struct {
 // enough to inline, so that an event that no query wants costs as few calls as can be.
 func (s *Set) Count() Cursor { return Cursor{processor: s.seen.Add()} }
 
+// CountPinned is Count for a caller that raw.Pin holds on the given processor.
+func (s *Set) CountPinned(processor int) Cursor {
+	s.seen.AddPinned(uint(processor))
+	return Cursor{processor: uint(processor)}
+}
+
 // Screen moves on to the first query whose screen the event at ev passes.
 func (s *Set) Screen(ev raw.Ptr, at Cursor) Cursor {
 	return Cursor{s.screens.Next(ev, 0), at.processor}

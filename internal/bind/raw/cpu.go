@@ -6,14 +6,17 @@ import (
 	_ "unsafe" // for go:linkname
 )
 
-// The runtime keeps these two for packages outside it (go.dev/issue/67401). Between them a goroutine
-// stays on its processor, and no other runs there.
+// Pin keeps the goroutine on its processor, where no other will run, until Unpin. It returns the
+// processor's number. Nothing between the two may block. The runtime keeps both for packages outside
+// it (go.dev/issue/67401).
+//
+//go:linkname Pin runtime.procPin
+func Pin() int
 
-//go:linkname procPin runtime.procPin
-func procPin() int
-
-//go:linkname procUnpin runtime.procUnpin
-func procUnpin()
+// Unpin ends a Pin.
+//
+//go:linkname Unpin runtime.procUnpin
+func Unpin()
 
 // Counter counts exactly on many cores at once. Each processor has a cell that only it writes, since
 // a locked instruction would cost as much as all the rest of rejecting an event.
@@ -32,17 +35,22 @@ type counterCell struct {
 func NewCounter() *Counter { return &Counter{cells: make([]counterCell, runtime.GOMAXPROCS(0))} }
 
 // Add counts one, and returns the number of the processor that the caller was on.
+func (c *Counter) Add() (processor uint) {
+	processor = uint(Pin())
+	c.AddPinned(processor)
+	Unpin()
+	return processor
+}
+
+// AddPinned counts one for a caller that Pin holds on the given processor. Unlike Add, it is inlined.
 //
 //go:norace
-//go:nosplit
-func (c *Counter) Add() (processor uint) {
-	if processor = uint(procPin()); processor < uint(len(c.cells)) {
+func (c *Counter) AddPinned(processor uint) {
+	if processor < uint(len(c.cells)) {
 		c.cells[processor].n++
 	} else {
 		c.spare.Add(1)
 	}
-	procUnpin()
-	return processor
 }
 
 // Total returns the count. It wraps at the size of a word, so take differences.
