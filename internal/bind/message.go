@@ -177,21 +177,21 @@ func (r *reader) protoValue(f protoreflect.FieldDescriptor, v protoreflect.Value
 
 // scalar returns a value of the field f, which is not a message.
 func scalar(f protoreflect.FieldDescriptor, v protoreflect.Value) engine.Value {
-	switch kind := f.Kind(); {
-	case kind == protoreflect.StringKind:
+	switch f.Kind() {
+	case protoreflect.StringKind:
 		return engine.String(v.String())
-	case kind == protoreflect.BytesKind:
+	case protoreflect.BytesKind:
 		return engine.Bytes(raw.String(v.Bytes()))
-	case kind == protoreflect.BoolKind:
+	case protoreflect.BoolKind:
 		return engine.Bool(v.Bool())
-	case kind == protoreflect.EnumKind:
+	case protoreflect.EnumKind:
 		return enum(f.Enum(), v.Enum())
-	case kind == protoreflect.FloatKind:
+	case protoreflect.FloatKind:
 		return shortFloat(v.Float())
-	case kind == protoreflect.DoubleKind:
+	case protoreflect.DoubleKind:
 		return engine.Float(v.Float())
-	case kind == protoreflect.Uint32Kind, kind == protoreflect.Uint64Kind,
-		kind == protoreflect.Fixed32Kind, kind == protoreflect.Fixed64Kind:
+	case protoreflect.Uint32Kind, protoreflect.Uint64Kind,
+		protoreflect.Fixed32Kind, protoreflect.Fixed64Kind:
 		return engine.Uint(v.Uint())
 	}
 	return engine.Int(v.Int())
