@@ -133,7 +133,7 @@ func (sink) WriteHeader(int)       {}
 
 func httpRequests(host *hostsdk.Host, items int) workload {
 	body := []byte(`{"items":[` + strings.Repeat(`{"sku":"tea-green","name":"Green tea","price_cents":450,"tags":["leaf","organic"]},`, items) + `{}]}`)
-	request := httptest.NewRequest("GET", "/search?q=tea&page=2", nil)
+	request := httptest.NewRequest(http.MethodGet, "/search?q=tea&page=2", nil)
 	request.Header = http.Header{"Accept": {"application/json"}, "User-Agent": {"Mozilla/5.0 (X11; Linux x86_64)"}, "Authorization": {"Bearer abc"}}
 	app := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { must(w.Write(body)) })
 	header, handler, copied := http.Header{"Content-Type": {"application/json"}}, host.HTTPHandler(app), &bytes.Buffer{}

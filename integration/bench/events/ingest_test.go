@@ -42,7 +42,7 @@ func startScrub(b *testing.B, scrub string) receiver {
 		return int(sum.Events)
 	}}
 	r.Process = testenv.Start(b, exec.Command(scrub, "dev", "--data-dir", dir, "--listen", r.addr, "--http", r.http, "--fluent", r.fluent))
-	testenv.Eventually(b, "scrub", func() error { return answered(http.Get("http://" + r.http + "/readyz")) }) //nolint:bodyclose // answered does
+	testenv.Eventually(b, "scrub", func() error { return answered(http.Get("http://" + r.http + "/readyz")) })
 	return r
 }
 
@@ -177,7 +177,7 @@ func BenchmarkHTTPIngest(b *testing.B) {
 		r := startScrub(b, scrub)
 		best = max(best, r.rate(b, func() (err error) {
 			for i := 0; i < batches && err == nil; i++ {
-				err = answered(http.Post("http://"+r.http+"/v1/events", "application/x-ndjson", bytes.NewReader(body))) //nolint:bodyclose // answered does
+				err = answered(http.Post("http://"+r.http+"/v1/events", "application/x-ndjson", bytes.NewReader(body)))
 			}
 			return err
 		}))
