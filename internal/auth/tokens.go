@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
@@ -17,7 +18,8 @@ const (
 )
 
 var (
-	validName  = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM._@+/:-]{0,127}$`)
+	// The length is checked apart: with {0,127} here, compiling this costs every command 4 ms.
+	validName  = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM._@+/:-]*$`)
 	validToken = regexp.MustCompile(`^[!-~]+$`) // what a header can carry
 	comma      = regexp.MustCompile(`\s*,\s*`)
 )
@@ -70,7 +72,7 @@ func parseEntry(fields []string) (e entry, err error) {
 	if len(fields) != 3 {
 		return e, fmt.Errorf("want NAME ROLES TOKEN with spaces between them, but there are %d fields", len(fields))
 	}
-	if e.Name = fields[0]; !validName.MatchString(e.Name) {
+	if e.Name = fields[0]; !validName.MatchString(e.Name) || utf8.RuneCountInString(e.Name) > 128 {
 		return e, errors.New("a name is at most 128 letters, digits and . _ - @ + / : in UTF-8, and starts with a letter or a digit")
 	}
 	if e.Roles, err = parseRoles(fields[1]); err != nil {
