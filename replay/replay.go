@@ -22,7 +22,6 @@ import (
 	"github.com/scrub/scrub/replay/report"
 	"github.com/scrub/scrub/replay/request"
 	"github.com/scrub/scrub/replay/score"
-	"github.com/scrub/scrub/replay/send"
 	"github.com/scrub/scrub/replay/source"
 )
 
@@ -163,40 +162,4 @@ func (p *plan) list(ctx context.Context, table *collapse.Table) error {
 		}
 	}
 	return ctx.Err()
-}
-
-// server is a target or a baseline, with what is known of it so far.
-type server struct {
-	*send.Client
-	flag string
-	// reached is set once it has taken a request, whatever came of that.
-	reached atomic.Bool
-	// refusals counts, by protocol, the requests that it could not take. The run's
-	// lock guards it.
-	refusals [2]int64
-}
-
-// connect returns nil for no server. Unless this is a dry run it checks that
-// the server is there, since reading may take minutes.
-func (p *plan) connect(ctx context.Context, flag string, config *send.Config) (*server, error) {
-	if config == nil {
-		return nil, nil
-	}
-	client, err := send.NewClient(ctx, *config)
-	if err != nil {
-		return nil, err
-	}
-	if !p.DryRun {
-		if err := client.Check(); err != nil {
-			client.Close()
-			return nil, fmt.Errorf("%s %w", flag, err)
-		}
-	}
-	return &server{Client: client, flag: flag}, nil
-}
-
-func (s *server) close() {
-	if s != nil {
-		s.Close()
-	}
 }

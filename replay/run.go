@@ -17,14 +17,9 @@ import (
 	"github.com/scrub/scrub/replay/send"
 )
 
-const (
-	// maxHeld bounds the results, and their differences, that wait for a later
-	// request to explain them.
-	maxHeld = 50_000
-	// maxRefusals is how many requests of each protocol a server may turn away,
-	// having taken none, before the run gives up on it.
-	maxRefusals = 16
-)
+// maxHeld bounds the results, and their differences, that wait for a later
+// request to explain them.
+const maxHeld = 50_000
 
 // run is the sending half of a replay: workers that take rows from the table in
 // order, and the sum of what they find.
@@ -42,6 +37,7 @@ type run struct {
 	builder    *report.Builder
 	held       []score.Result // oldest first
 	heldSize   int
+	unserved   unserved
 	uncompared int64
 	lag        time.Duration
 	failure    error
@@ -93,6 +89,7 @@ func (r *run) describe(summary *report.Report) {
 	if r.Speed > 0 {
 		summary.LagMillis = new(float64(r.lag.Microseconds()) / 1000)
 	}
+	r.describeUnserved(summary)
 	r.builder.Finish(summary, r.MinScore)
 	if summary.Sent < int64(summary.Planned) {
 		summary.Incomplete = append(summary.Incomplete, fmt.Sprintf("interrupted after %s of %s requests",
@@ -106,14 +103,14 @@ func (r *run) describe(summary *report.Report) {
 
 // add takes a worker's result. It holds back two kinds: a body that differs,
 // since the baseline may yet show that field to be noise, and a refusal by a
-// target that may turn out to be the wrong one altogether.
+// target that may turn out to be the wrong one, altogether or for that protocol.
 func (r *run) add(result *score.Result, lag time.Duration) {
 	r.Progress.Sent.Add(1)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lag = max(r.lag, lag)
 	doubtful := r.baseline != nil && (len(result.Diffs) > 0 || !r.baseline.reached.Load())
-	if !doubtful && r.target.reached.Load() {
+	if !doubtful && r.target.reached.Load() && !r.isUnserved(result) {
 		r.settle(result)
 		return
 	}
@@ -126,8 +123,16 @@ func (r *run) add(result *score.Result, lag time.Duration) {
 	}
 }
 
+func (r *run) isUnserved(result *score.Result) bool {
+	return errors.Is(result.Err, send.ErrWrongProtocol) && r.unproven(result.Request.Protocol)
+}
+
 // settle passes a result on. It needs the lock, if any worker is running.
 func (r *run) settle(result *score.Result) {
+	if r.isUnserved(result) {
+		r.unserved.add(&result.Group)
+		return
+	}
 	result.Settle()
 	r.builder.Add(result)
 	if result.Verdict.Fails() {
@@ -143,28 +148,23 @@ func (r *run) settle(result *score.Result) {
 	}
 }
 
-// note takes in how a request to s went, and ends the run if s is of no use. A
-// server that has taken any request is there to be judged, even if it then dies.
+// note takes in how a request to s went, and ends the run if s is of no use.
 func (r *run) note(s *server, protocol request.Protocol, err error) {
-	switch {
-	case s.reached.Load():
-	case !errors.Is(err, send.ErrUnreachable) && !errors.Is(err, send.ErrWrongProtocol):
-		s.reached.Store(true)
-	default:
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if s.refusals[protocol]++; r.failure == nil && r.refusesAll(s) {
-			r.failure = fmt.Errorf("%s %w", s.flag, err)
-			r.abort(r.failure)
-		}
+	if s.note(protocol, err); err == nil || !s.useless(r.endpoints.Rows) {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.failure == nil {
+		r.failure = fmt.Errorf("%s %w", s.flag, err)
+		r.abort(r.failure)
 	}
 }
 
-func (r *run) refusesAll(s *server) bool {
-	for protocol, rows := range r.endpoints.Rows {
-		if s.refusals[protocol] < min(rows, maxRefusals) {
-			return false
-		}
-	}
-	return true
+// skip takes a row that was not sent, as the target does not speak its protocol.
+func (r *run) skip(g *collapse.Group) {
+	r.Progress.Planned.Add(-1)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.unserved.add(g)
 }

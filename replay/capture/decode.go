@@ -58,6 +58,8 @@ func (d *decoder) decode(data string) *request.Reason {
 			d.grpc(value)
 		case "http":
 			d.http(value)
+		case "side":
+			r.Outgoing = value.Str == "CAPTURE_SIDE_CLIENT"
 		case "duration_ms":
 			r.Answer.Latency = time.Duration(value.Float() * float64(time.Millisecond))
 		case "unanswered":

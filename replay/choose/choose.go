@@ -19,7 +19,8 @@ type Config struct {
 	From, To time.Time
 	// Hosts are names or globs. One with no port matches any port.
 	Hosts []string
-	// Services and Captures are the service names and capture ids to keep.
+	// Services and Captures are the service names and capture ids to keep. A
+	// capture of the calls that a service made is used only if it is named.
 	Services, Captures []string
 	// Methods are HTTP verbs, gRPC names or globs, and replace the default of
 	// reads only. A glob that leaves the whole method name open picks only reads.
@@ -45,6 +46,8 @@ var (
 	Write        = request.Reason{Name: "write", Text: "that may write", Flag: "--allow-writes or --method"}
 	Undescribed  = request.Reason{Name: "no_descriptor", Text: "with no descriptor to show that they are reads", Flag: "--method, or a --target that serves gRPC reflection"}
 	Override     = request.Reason{Name: "method_override", Text: "with a method-override header", Flag: "--allow-writes"}
+	// Outgoing is given with a Flag that names the record's capture.
+	Outgoing = request.Reason{Name: "outgoing", Text: "of calls that the service made to others"}
 	// RedactedHeader is given with a Flag that names the record's missing headers.
 	RedactedHeader = request.Reason{Name: "redacted_header", Text: "that lost a header to redaction"}
 	RedactedValue  = request.Reason{Name: "redacted", Text: "whose URL or body was redacted, or not captured whole"}
@@ -108,6 +111,10 @@ func (c *Chooser) Reject(r *request.Record) *request.Reason {
 		return &OtherService
 	case len(config.Captures) > 0 && !slices.Contains(config.Captures, r.CaptureID):
 		return &OtherCapture
+	case r.Outgoing && len(config.Captures) == 0:
+		why := Outgoing
+		why.Flag = "--capture " + r.CaptureID
+		return &why
 	}
 	if c.where != nil {
 		if why := c.where.reject(r); why != nil {

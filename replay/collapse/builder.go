@@ -117,8 +117,7 @@ func (t *Table) cut(limit int, tally *request.Tally) {
 		}
 		t.groups = slices.DeleteFunc(t.groups, func(e *entry) bool { return !kept[e.key] })
 	}
-	dropped.Used = -dropped.Read()
-	tally.Merge(&dropped)
+	tally.Withdraw(&dropped)
 }
 
 // rank is what groups are ordered by. Sorting these copies spares a cache miss

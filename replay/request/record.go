@@ -27,6 +27,13 @@ const (
 	GRPC
 )
 
+func (p Protocol) String() string {
+	if p == GRPC {
+		return "gRPC"
+	}
+	return "HTTP"
+}
+
 // Record is one request that production got, with the answer that it gave.
 // Fields that the source did not record are zero.
 type Record struct {
@@ -37,6 +44,9 @@ type Record struct {
 	// HeadersRecorded says that Headers holds all that the client sent. Access
 	// logs keep the user agent at most.
 	HeadersRecorded bool
+	// Outgoing says that the service which captured the request made it, and
+	// another answered.
+	Outgoing bool
 
 	// Time is when the request arrived.
 	Time time.Time

@@ -79,6 +79,12 @@ func (t *Tally) Skip(why Reason, first Origin, n int64) {
 	t.Skipped = append(t.Skipped, Skip{why, n, first})
 }
 
+// Withdraw moves the records that dropped has as skipped out of those that t has as used.
+func (t *Tally) Withdraw(dropped *Tally) {
+	t.Used -= dropped.Read()
+	t.Merge(dropped)
+}
+
 // Merge adds other to t. The result does not depend on the order of merging.
 func (t *Tally) Merge(other *Tally) {
 	t.Used += other.Used
