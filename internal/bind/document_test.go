@@ -96,7 +96,7 @@ func FuzzDocument(f *testing.F) {
 		readJSON(doc, "a", "b")
 		masked, err := bind.New(schema.Secrets{}).AppendJSON(nil, json.RawMessage(doc))
 		var got, want any
-		if err != nil || json.Unmarshal([]byte(doc), &want) != nil || strings.Contains(string(masked), ":null") || strings.Contains(string(masked), schema.Redacted) {
+		if err != nil || json.Unmarshal([]byte(doc), &want) != nil || strings.Contains(string(masked), "null") || strings.Contains(string(masked), schema.Redacted) {
 			return
 		}
 		if err := json.Unmarshal(masked, &got); err != nil || !reflect.DeepEqual(got, want) {

@@ -39,7 +39,7 @@ func (r *reader) goValue(v reflect.Value, path []string) engine.Value {
 		return r.unlessCycle(v, path, func() engine.Value { return r.pointee(v.Elem(), path) })
 	case classList:
 		return r.unlessCycle(v, path, func() engine.Value {
-			return r.list(v.Len(), path, func(i int) engine.Value { return r.goValue(v.Index(i), path) })
+			return r.list(v.Len(), path, func(i int, path []string) engine.Value { return r.goValue(v.Index(i), path) })
 		})
 	case classMap:
 		return r.unlessCycle(v, path, func() engine.Value { return r.goMap(v, path) })

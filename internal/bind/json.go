@@ -37,7 +37,7 @@ func (r *reader) jsonValue(doc string, path []string) engine.Value {
 		for value, ok := c.element(); ok && len(elements) <= maxSteps; value, ok = c.element() {
 			elements = append(elements, value)
 		}
-		return r.list(len(elements), path, func(i int) engine.Value { return r.jsonValue(elements[i], path) })
+		return r.list(len(elements), path, func(i int, path []string) engine.Value { return r.jsonValue(elements[i], path) })
 	case doc[0] == '{' && len(path) > 0:
 		name, value := find(doc, path[0])
 		return r.keyed(name, func() engine.Value { return r.jsonValue(value, path[1:]) })
@@ -169,6 +169,8 @@ func (b *Binder) appendMasked(dst []byte, value string, inURL bool, depth int) [
 			if dst = append(event.AppendString(dst, name), ':'); b.secrets.Has(name) {
 				part = "null"
 			}
+		} else {
+			part = b.maskPair(part)
 		}
 		dst = b.appendMasked(dst, part, inURL || schema.HoldsURL(name), depth+1)
 	}

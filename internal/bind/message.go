@@ -120,7 +120,7 @@ func (r *reader) protoField(m protoreflect.Message, f protoreflect.FieldDescript
 	switch {
 	case f.IsList():
 		list := m.Get(f).List()
-		return r.list(list.Len(), path, func(i int) engine.Value { return r.protoValue(f, list.Get(i), path) })
+		return r.list(list.Len(), path, func(i int, path []string) engine.Value { return r.protoValue(f, list.Get(i), path) })
 	case f.IsMap():
 		return r.protoMap(f, m.Get(f).Map(), path)
 	case isUnset(m, f):

@@ -72,10 +72,12 @@ func (r *reader) text(s string) engine.Value {
 }
 
 // list reads n elements. If a path goes on into them, lists that it finds there are joined into one.
-func (r *reader) list(n int, path []string, element func(i int) engine.Value) engine.Value {
+func (r *reader) list(n int, path []string, element func(i int, path []string) engine.Value) engine.Value {
 	var list engine.ListBuilder
 	for i, more := 0, true; i < n && more; i++ {
-		v := r.child(false, func() engine.Value { return element(i) })
+		v := r.child(false, func() engine.Value {
+			return r.element(path, func(path []string) engine.Value { return element(i, path) })
+		})
 		if len(path) == 0 || v.Kind() != schema.List {
 			more = list.Add(v)
 			continue

@@ -5,9 +5,11 @@ import (
 	"strings"
 
 	"github.com/scrub/scrub/internal/bind/raw"
+	"github.com/scrub/scrub/internal/schema"
 )
 
-// JSON cuts each secret member out of a JSON document, key and all. One that is null or empty stays.
+// JSON cuts each secret member out of a JSON document, key and all, and each pair with a
+// secret label. One whose value is null or empty stays.
 func (r *Redactor) JSON(data []byte, omitted *Omissions) (kept []byte, failure Reason) {
 	s := scanner{search: r.begin(*omitted), data: raw.String(data)}
 	s.document()
@@ -37,6 +39,8 @@ type scanner struct {
 	cuts []span
 	// inSecret is set inside a value that is to be cut whole.
 	inSecret bool
+	// last is the latest string that was read as a value.
+	last string
 }
 
 type span struct{ from, to int }
@@ -78,33 +82,46 @@ func (s *scanner) expect(c byte) bool {
 	return true
 }
 
-// value reads any value, and reports whether it is a string that hides a secret.
-func (s *scanner) value() bool {
+// value reads any value, and reports whether it is a string or a pair that hides a secret.
+func (s *scanner) value() (hides bool) {
 	switch c := s.peek(); c {
 	case '"':
 		text, plain := s.text()
+		s.last = text
 		return !plain && !s.inSecret && s.hides(text)
 	case '{', '[':
 		s.at++
-		if s.descend() {
-			s.members(c + 2) // Each bracket's partner is two further on in ASCII.
+		cuts := len(s.cuts)
+		// Each bracket's partner is two further on in ASCII.
+		if hides = s.descend() && s.members(c+2) && !s.inSecret; hides {
+			s.cuts = s.cuts[:cuts]
 		}
 		s.depth--
 	default:
 		s.scalar()
 	}
-	return false
+	return hides
+}
+
+// pair is what the members so far say of whether an object or an array is a pair with a secret label.
+type pair struct {
+	// label is judged last, since most objects with a name have no value.
+	label          string
+	secret, valued bool
+	members        int
 }
 
 // members reads the rest of an object or an array. One that is cut takes a comma with it.
-func (s *scanner) members(closer byte) {
+// It reports whether they make a secret pair, which an array does only inside another.
+func (s *scanner) members(closer byte) bool {
 	if s.peek() == closer {
 		s.at++
-		return
+		return false
 	}
+	var p pair
 	for anyKept, previous := false, 0; s.failure == Kept; {
 		from := s.at
-		cut := s.member(closer == '}')
+		cut := s.member(closer == '}', &p)
 		to, last := s.at, s.peek() == closer
 		if last {
 			s.at++
@@ -122,21 +139,29 @@ func (s *scanner) members(closer byte) {
 			s.cuts = append(s.cuts, span{from, s.at})
 		}
 		if previous = to; last {
-			return
+			break
 		}
 	}
+	if closer == ']' && (p.members != 2 || len(s.path) == 0 || !s.path[len(s.path)-1].element) {
+		return false
+	}
+	return p.valued && (p.secret || p.label != "" && s.secretName(p.label))
 }
 
 // member reads a key and its value, or an element, and reports whether it is to be cut.
-func (s *scanner) member(keyed bool) (cut bool) {
-	at := step{element: !keyed}
+func (s *scanner) member(keyed bool, p *pair) (cut bool) {
+	at, role := step{element: !keyed}, schema.Role(0)
 	if keyed {
 		at.name, _ = s.text()
 		s.expect(':')
-		s.peek()
-		rest := s.data[s.at:]
-		cut = !s.inSecret && s.secretName(at.name) && !strings.HasPrefix(rest, "null") && !strings.HasPrefix(rest, `""`)
+		cut, role = s.judge(at.name)
 	}
+	isText := s.peek() == '"'
+	if p.members++; !keyed && isText && p.members <= 2 {
+		role = [...]schema.Role{schema.Label, schema.Labelled}[p.members-1]
+	}
+	cut = cut && !s.inSecret && !s.atNothing()
+	p.valued = p.valued || role == schema.Labelled && !s.atNothing()
 	outer := s.inSecret
 	s.inSecret = outer || cut
 	s.push(at)
@@ -145,7 +170,15 @@ func (s *scanner) member(keyed bool) (cut bool) {
 	}
 	s.pop()
 	s.inSecret = outer
+	if role == schema.Label && isText {
+		p.secret, p.label = p.secret || p.label != "" && s.secretName(p.label), s.last
+	}
 	return cut
+}
+
+// atNothing reports whether the next value is null or an empty string.
+func (s *scanner) atNothing() bool {
+	return strings.HasPrefix(s.data[s.at:], "null") || strings.HasPrefix(s.data[s.at:], `""`)
 }
 
 // ordinary marks the bytes that neither end or escape a string, nor show that it may hide a secret.

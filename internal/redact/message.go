@@ -7,10 +7,11 @@ import (
 
 	"github.com/scrub/scrub/internal/bind"
 	"github.com/scrub/scrub/internal/bind/raw"
+	"github.com/scrub/scrub/internal/schema"
 )
 
-// Message cuts secret and unknown fields out of an encoded message of type d, at any depth and inside
-// each Any. An Any of a type that the program does not know goes whole.
+// Message cuts secret and unknown fields, and pairs with a secret label, out of an encoded message of
+// type d, at any depth and inside each Any. An Any of a type that the program does not know goes whole.
 func (r *Redactor) Message(data []byte, d protoreflect.MessageDescriptor, omitted *Omissions) (kept []byte, failure Reason) {
 	s := r.begin(*omitted)
 	n, why := s.message(data, r.messageOf(d))
@@ -23,16 +24,22 @@ func (r *Redactor) Message(data []byte, d protoreflect.MessageDescriptor, omitte
 type message struct {
 	descriptor protoreflect.MessageDescriptor
 	isAny      bool
+	// mayPair is set if it has a field that can be a pair's value, or is a google.protobuf.Struct.
+	mayPair bool
 	// fields are by number, as far as maxDense.
 	fields []*field
 }
 
-const maxDense = 256
+const (
+	maxDense   = 256
+	structName = "google.protobuf.Struct"
+)
 
 type field struct {
 	name          string
 	secret, list  bool
 	isMap, isText bool
+	role          schema.Role
 	// nested is the type of a message, of a group or of a map's entries.
 	nested protoreflect.MessageDescriptor
 	// wire is the field's wire type, though a list of numbers may also be packed.
@@ -43,11 +50,12 @@ func (r *Redactor) messageOf(d protoreflect.MessageDescriptor) *message {
 	if known, ok := r.messages.Load(d); ok {
 		return known.(*message)
 	}
-	m := &message{descriptor: d, isAny: d.FullName() == "google.protobuf.Any"}
+	m := &message{descriptor: d, isAny: d.FullName() == "google.protobuf.Any", mayPair: d.FullName() == structName}
 	for i := range d.Fields().Len() {
 		if f := d.Fields().Get(i); f.Number() < maxDense {
 			m.fields = append(m.fields, make([]*field, max(int(f.Number())+1-len(m.fields), 0))...)
 			m.fields[f.Number()] = r.newField(f)
+			m.mayPair = m.mayPair || schema.RoleOf(string(f.Name())) == schema.Labelled
 		}
 	}
 	r.messages.Store(d, m)
@@ -56,6 +64,7 @@ func (r *Redactor) messageOf(d protoreflect.MessageDescriptor) *message {
 
 func (r *Redactor) newField(d protoreflect.FieldDescriptor) *field {
 	f := &field{name: string(d.Name()), secret: bind.SecretField(r.secrets, d), list: d.IsList(), isMap: d.IsMap(), nested: d.Message()}
+	f.role = schema.RoleOf(f.name)
 	switch d.Kind() {
 	case protoreflect.StringKind, protoreflect.BytesKind:
 		f.wire, f.isText = protowire.BytesType, true
@@ -139,13 +148,13 @@ func (s *search) message(data []byte, m *message) (size int, why Reason) {
 	}
 	var packed *message
 	if m.isAny && len(data) > 0 {
-		t, err := protoregistry.GlobalTypes.FindMessageByURL(lastText(data, 1))
+		t, err := protoregistry.GlobalTypes.FindMessageByURL(string(lastContent(data, 1)))
 		if err != nil {
 			return 0, Unparsed
 		}
 		packed = s.messageOf(t.Descriptor())
 	}
-	out := data[:0]
+	out, secret, valued := data[:0], false, false
 	for rest := data; len(rest) > 0 && s.failure == Kept; {
 		w := nextField(rest)
 		if rest = rest[len(w.all):]; len(w.all) == 0 {
@@ -160,6 +169,10 @@ func (s *search) message(data []byte, m *message) (size int, why Reason) {
 		case m.descriptor.IsMapEntry():
 			size, why = s.content(w.content, f)
 		default:
+			if m.mayPair {
+				role, label := roleIn(m, f, w.content)
+				secret, valued = secret || role == schema.Label && s.secretName(raw.String(label)), valued || role == schema.Labelled
+			}
 			if size, why = s.field(w.content, f); why != Kept {
 				continue
 			}
@@ -169,7 +182,22 @@ func (s *search) message(data []byte, m *message) (size int, why Reason) {
 		}
 		out = w.moveTo(out, size)
 	}
+	if secret && valued {
+		return 0, Secret
+	}
 	return len(out), Kept
+}
+
+// roleIn returns the role of one encoded field of m in a pair, and its text if it has any.
+func roleIn(m *message, f *field, content []byte) (schema.Role, []byte) {
+	switch {
+	case f.isMap && m.descriptor.FullName() == structName:
+		const key, value, stringValue = 1, 2, 3
+		return schema.RoleOf(raw.String(lastContent(content, key))), lastContent(lastContent(content, value), stringValue)
+	case f.isText:
+		return f.role, content
+	}
+	return f.role, nil
 }
 
 // field redacts the content of one field, and lists it if all of it must go.
@@ -213,16 +241,15 @@ func mapKey(entry []byte, kind protoreflect.Kind) step {
 	if kind != protoreflect.StringKind {
 		return step{element: true}
 	}
-	return step{name: lastText(entry, 1)}
+	return step{name: string(lastContent(entry, 1))}
 }
 
-// lastText returns a copy of the text that a decoder would find in a field of an encoded message.
-func lastText(data []byte, number protowire.Number) string {
-	var text []byte
+// lastContent returns the bytes that a decoder would find in a field of an encoded message.
+func lastContent(data []byte, number protowire.Number) (content []byte) {
 	for f := nextField(data); len(f.all) > 0; f = nextField(data) {
 		if data = data[len(f.all):]; f.number == number && f.wire == protowire.BytesType {
-			text = f.content
+			content = f.content
 		}
 	}
-	return string(text)
+	return content
 }

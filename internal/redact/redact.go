@@ -84,6 +84,7 @@ type search struct {
 type verdict struct {
 	name   string
 	secret bool
+	role   schema.Role
 }
 
 type step struct {
@@ -148,27 +149,32 @@ func (s *search) omit(why Reason) {
 	}
 }
 
-// secretName is Secrets.Has, which is slow beside a look-up, and is asked the same again and again.
 func (s *search) secretName(name string) bool {
+	secret, _ := s.judge(name)
+	return secret
+}
+
+// judge is Secrets.Has and RoleOf, which are slow beside a look-up, and are asked the same again and again.
+func (s *search) judge(name string) (secret bool, role schema.Role) {
 	if name == "" || len(name) > maxNameBytes {
-		return s.secrets.Has(name)
+		return s.secrets.Has(name), schema.RoleOf(name)
 	}
 	first, last := raw.Ends(name)
 	const golden = 0x9e3779b97f4a7c15
 	known := &s.names[(first*golden+last+uint64(len(name)))*golden>>(64-nameBits)]
 	if known.name != name {
-		*known = verdict{strings.Clone(name), s.secrets.Has(name)}
+		*known = verdict{strings.Clone(name), s.secrets.Has(name), schema.RoleOf(name)}
 	}
-	return known.secret
+	return known.secret, known.role
 }
 
-// hides reports whether text is itself a URL or a JSON document with a secret in it.
+// hides reports whether text holds a URL or JSON with a secret in it.
 func (s *search) hides(text string) bool {
 	if (strings.IndexByte(text, '=') >= 0 || strings.IndexByte(text, '@') >= 0) && s.secrets.RedactURL(text) != text {
 		return true
 	}
 	if !opensJSON(text) {
-		return false
+		return s.secrets.HoldsSecretMember(text)
 	}
 	inner := s.begin(nil)
 	inner.depth = s.depth + maxDepth/10
@@ -177,7 +183,8 @@ func (s *search) hides(text string) bool {
 		(&scanner{search: inner, data: text}).document()
 	}
 	found, failure := inner.end()
-	return tooDeep || len(found) > 0 || failure == TooLarge
+	return tooDeep || len(found) > 0 || failure == TooLarge || failure == Secret ||
+		failure == Unparsed && s.secrets.HoldsSecretMember(text)
 }
 
 // Headers calls keep with each value of the headers or metadata that holds no secret, and its name

@@ -49,6 +49,12 @@ func TestBody(t *testing.T) {
 		{js, `["a","/x?n=1\u0026token=2","b"]`, `["a","b"] -*:SECRET`},
 		{js, `{"a":"/x;jsessionid=1","b":"/x?pwd[new]=1","c":"/x?v=%7B%22pin%22:1%7D"}`, `{} -a:SECRET -b:SECRET -c:SECRET`},
 		{js, `{"inner":"{\"password\":1}"}`, `{} -inner:SECRET`},
+		{js, `{"a":"sent {\"pwd\": 1}","b":"{}\n{\"pin\":1}","c":"\"{\\\"otp\\\":1}\"","d":"a \"token\""}`, `{"d":"a \"token\""} -a:SECRET -b:SECRET -c:SECRET`},
+		{js, `{"h":[{"name":"Cookie","value":"x"},{"name":"a","value":1},{"Values":[{"pin":1}],"Key":"pwd","name":"b"}]}`, `{"h":[{"name":"a","value":1}]} -h.*:SECRET -h.*.Values.*.pin:SECRET`},
+		{js, `[{"name":"token"},{"name":"token","value":""},{"name":{"a":"token"},"value":1}]`, `[{"name":"token"},{"name":"token","value":""},{"name":{"a":"token"},"value":1}]`},
+		{js, `{"h":[["a","b"],["Cookie","x"],["pin",1]],"sort":["token","asc"]}`, `{"h":[["a","b"],["pin",1]],"sort":["token","asc"]} -h.*:SECRET`},
+		{js, `{"env":"{\"key\":\"pwd\",\"value\":1}"}`, `{} -env:SECRET`},
+		{js, `{"key":"db_password","value":"x"}`, "SECRET"},
 		{js, `"https://ada:x@shop.test"`, "SECRET"},
 		{js, `{"a":1}{"password":2}`, "UNPARSED"},
 		{js, strings.Repeat("[", 1<<20), "UNPARSED"},
@@ -69,11 +75,12 @@ func TestBody(t *testing.T) {
 
 func TestTarget(t *testing.T) {
 	for target, want := range map[string]string{
-		"/a@b?&x=%zz&":                  "/a@b?&x=%zz&",
-		"/a?":                           "/a?",
-		"/a?Access-Token=1":             "/a -Access-Token:SECRET",
-		"/a;v=1;jsessionid=2/b?c=3":     "/a;v=1/b?c=3 -jsessionid:SECRET",
-		"http://ada:x@shop.test/?pwd=1": "http://shop.test/ -userinfo:SECRET -pwd:SECRET",
+		"/a@b?&x=%zz&":                          "/a@b?&x=%zz&",
+		"/a?key=0123456789abcdef01234567&key=b": "/a?key=b -key:SECRET",
+		"/a?":                                   "/a?",
+		"/a?Access-Token=1":                     "/a -Access-Token:SECRET",
+		"/a;v=1;jsessionid=2/b?c=3":             "/a;v=1/b?c=3 -jsessionid:SECRET",
+		"http://ada:x@shop.test/?pwd=1":         "http://shop.test/ -userinfo:SECRET -pwd:SECRET",
 	} {
 		var omitted redact.Omissions
 		kept, failure := redactor.Target(target, &omitted)
@@ -126,6 +133,23 @@ func TestMessage(t *testing.T) {
 		if list := outcome("", omitted, failure); len(omitted) != 5 || !strings.Contains(list, " -"+want) {
 			t.Errorf("%s is not one of five omissions:%s", want, list)
 		}
+	}
+}
+
+func TestMessageWithPairs(t *testing.T) {
+	list := &structpb.ListValue{}
+	must(0, protojson.Unmarshal([]byte(`[{"name": "Cookie", "value": "hunter2"}, {"name": "a", "value": "kept"}]`), list))
+	m := &typepb.Type{Options: []*typepb.Option{
+		{Name: "Authorization", Value: must(anypb.New(structpb.NewStringValue("hunter2")))}, {Name: "token"}, {Name: "a", Value: must(anypb.New(list))},
+	}}
+	var omitted redact.Omissions
+	kept, failure := redactor.Message(must(proto.Marshal(m)), m.ProtoReflect().Descriptor(), &omitted)
+	must(0, proto.Unmarshal(kept, m))
+	if len(m.GetOptions()) != 2 || bytes.Contains(kept, []byte("hunter2")) || !bytes.Contains(kept, []byte("kept")) {
+		t.Errorf("what is left is %v", m)
+	}
+	if got := outcome("", omitted, failure); got != " -options.*:SECRET -options.*.value.values.*.struct_value:SECRET" {
+		t.Error(got)
 	}
 }
 

@@ -123,7 +123,7 @@ func (s *search) secretParameter(parameter string) (name string, secret bool) {
 		return "", false
 	}
 	name = unescape(name)
-	if s.secretName(name) || strings.ContainsAny(name, "[].") && s.secrets.HasParameter(name) || s.hides(unescape(value)) {
+	if s.secretName(name) || schema.IsOpaqueKey(name, value) || strings.ContainsAny(name, "[].") && s.secrets.HasParameter(name) || s.hides(unescape(value)) {
 		return name, true
 	}
 	if strings.ContainsAny(value, "=%") {

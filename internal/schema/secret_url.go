@@ -18,7 +18,7 @@ func (s Secrets) RedactQuery(query string) (redacted string, names []string) {
 			end = start + i
 		}
 		if name, value, ok := strings.Cut(query[start:end], "="); ok && value != "" {
-			if name = unescape(name); s.HasParameter(name) || s.nestsSecret(value) {
+			if name = unescape(name); s.HasParameter(name) || IsOpaqueKey(name, value) || s.nestsSecret(value) {
 				out.WriteString(query[copied : end-len(value)])
 				out.WriteString(Redacted)
 				copied, names = end, append(names, name)
@@ -42,11 +42,37 @@ func (s Secrets) HasParameter(name string) bool {
 	return s.Has(name)
 }
 
+// IsOpaqueKey reports whether a parameter is an API key or an OAuth code. The names key and code are too
+// common to be secret by themselves, so the value must look random: at least 20 characters of base64 or
+// hexadecimal, with a letter after a digit, or in mixed case with more capitals than words would have.
+func IsOpaqueKey(name, value string) bool {
+	if len(value) < 20 || !strings.EqualFold(name, "key") && !strings.EqualFold(name, "code") {
+		return false
+	}
+	if end := strings.IndexAny(value, "&#;\"' "); end >= 0 {
+		value = value[:end]
+	}
+	value = unescape(value)
+	var capitals int
+	var lower, jumbled, afterDigit bool
+	for _, c := range []byte(value) {
+		digit, letter := c-'0' <= 9, c|0x20-'a' < 26
+		if !digit && !letter && strings.IndexByte("-_+/= ", c) < 0 {
+			return false
+		}
+		if letter && c < 'a' {
+			capitals++
+		}
+		lower, jumbled, afterDigit = lower || letter && c >= 'a', jumbled || letter && afterDigit, digit
+	}
+	return len(value) >= 20 && (jumbled || lower && 4*capitals >= len(value))
+}
+
 // nestsSecret reports whether a parameter's value has a secret parameter of its own, as a redirect
 // target may, or follows on after a semicolon, or is JSON with a secret member.
 func (s Secrets) nestsSecret(value string) bool {
 	value = unescape(unescape(value))
-	if s.holdsSecretMember(value) {
+	if s.HoldsSecretMember(value) {
 		return true
 	}
 	for {
@@ -54,15 +80,16 @@ func (s Secrets) nestsSecret(value string) bool {
 		if !ok {
 			return false
 		}
-		if i := strings.LastIndexAny(name, "?&#;"); i >= 0 && s.Has(name[i+1:]) {
+		if i := strings.LastIndexAny(name, "?&#;"); i >= 0 && (s.Has(name[i+1:]) || IsOpaqueKey(name[i+1:], rest[:min(len(rest), 256)])) {
 			return true
 		}
 		value = rest
 	}
 }
 
-// holdsSecretMember looks in JSON, such as GraphQL's variables, for a secret that is neither null nor empty.
-func (s Secrets) holdsSecretMember(text string) bool {
+// HoldsSecretMember looks for a secret that is neither null nor empty in text that is or quotes JSON,
+// such as GraphQL's variables. The JSON need not be well-formed.
+func (s Secrets) HoldsSecretMember(text string) bool {
 	for {
 		name, rest, ok := strings.Cut(text, `"`)
 		if !ok {
@@ -134,7 +161,7 @@ func (s Secrets) redactSettings(text string) string {
 		if value[0] == '=' || strings.HasPrefix(value, Redacted) || value[0] == '&' || strings.ContainsFunc(name, notInName) {
 			continue
 		}
-		if s.HasParameter(unescape(name)) {
+		if s.HasParameter(unescape(name)) || IsOpaqueKey(name, value[:min(len(value), 256)]) {
 			return text[:from] + Redacted
 		}
 	}

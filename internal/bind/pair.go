@@ -1,0 +1,95 @@
+package bind
+
+import (
+	"github.com/scrub/scrub/internal/engine"
+	"github.com/scrub/scrub/internal/schema"
+)
+
+// element reads one element of a list. If it is a pair with a secret label, its value is NULL.
+func (r *reader) element(path []string, read func(path []string) engine.Value) engine.Value {
+	if len(path) == 0 {
+		return r.hidePair(read(nil))
+	}
+	if schema.RoleOf(path[0]) == schema.Labelled {
+		for i := range schema.Labels {
+			if label := read(schema.Labels[i : i+1]); label.Failed() {
+				return label
+			} else if r.secretLabel(label) {
+				return engine.Value{}
+			}
+		}
+	}
+	return read(path)
+}
+
+func (b *Binder) secretLabel(v engine.Value) bool {
+	return v.Kind() == schema.String && b.secrets.Has(v.Text())
+}
+
+// hidePair takes the value out of a record, or a list of two strings, whose label is secret.
+func (b *Binder) hidePair(v engine.Value) engine.Value {
+	switch v.Kind() {
+	case schema.Map:
+		var secret, valued bool
+		for key, part := range v.Entries() {
+			role := schema.RoleOf(key)
+			secret, valued = secret || role == schema.Label && b.secretLabel(part), valued || role == schema.Labelled
+		}
+		if secret && valued {
+			return withoutLabelled(v)
+		}
+	case schema.List:
+		two := make([]engine.Value, 0, 3)
+		for part := range v.Elements() {
+			if two = append(two, part); len(two) > 2 {
+				break
+			}
+		}
+		if len(two) == 2 && two[1].Kind() == schema.String && b.secretLabel(two[0]) {
+			var list engine.ListBuilder
+			list.Add(two[0])
+			list.Add(engine.Value{})
+			return list.Value()
+		}
+	}
+	return v
+}
+
+func withoutLabelled(pair engine.Value) engine.Value {
+	return object(func(yield func(string, engine.Value) bool) {
+		for key, part := range pair.Entries() {
+			if schema.RoleOf(key) == schema.Labelled {
+				part = engine.Value{}
+			}
+			if !yield(key, part) {
+				return
+			}
+		}
+	})
+}
+
+// maskPair is hidePair for an element of a JSON array. One with no secret label stays as it is spelled.
+func (b *Binder) maskPair(element string) string {
+	secret := func(label string) bool { return label != "" && label[0] == '"' && b.secrets.Has(unquote(label)) }
+	c, found := cursor{doc: element}, false
+	switch element[0] {
+	case '[':
+		first, _ := c.element()
+		found = secret(first)
+	case '{':
+		for name, value, ok := c.member(); ok && !found; name, value, ok = c.member() {
+			found = schema.RoleOf(name) == schema.Label && secret(value)
+		}
+	}
+	if !found {
+		return element
+	}
+	r := reader{Binder: b}
+	switch whole := r.jsonValue(element, nil); {
+	case whole.Failed():
+		return "null"
+	case b.hidePair(whole).Text() != whole.Text():
+		return string(engine.AppendJSON(nil, b.hidePair(whole)))
+	}
+	return element
+}

@@ -1,0 +1,30 @@
+package schema
+
+import "strings"
+
+// Role is the part that a field plays in a pair such as {"name": "Authorization", "value": "..."}.
+// A pair's value is secret if its label holds a secret name.
+type Role uint8
+
+// The roles. The zero value is none.
+const (
+	Label Role = iota + 1
+	Labelled
+)
+
+// Labels are the usual spellings of the fields whose role is Label.
+var Labels = [...]string{"name", "key", "Name", "Key"}
+
+// RoleOf returns Label for name and key, and Labelled for what ends in value or values, in any case.
+func RoleOf(field string) Role {
+	if strings.EqualFold(field, "name") || strings.EqualFold(field, "key") {
+		return Label
+	}
+	if n := len(field); n > 0 && field[n-1]|0x20 == 's' {
+		field = field[:n-1]
+	}
+	if n := len(field) - len("value"); n >= 0 && strings.EqualFold(field[n:], "value") {
+		return Labelled
+	}
+	return 0
+}
