@@ -37,6 +37,8 @@ type Entry struct {
 	Location string
 	Size     int64 // as stored, or -1 if unknown
 	Dir      bool
+	// Link says that a listing found a symbolic link. The rest describes its target.
+	Link bool
 }
 
 // Name returns the last element of the entry's location.

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -35,24 +36,50 @@ func Sniff(head []byte) Compression {
 // Decompress returns the content of r, which may be plain, gzip or zstd whatever
 // it is named. Closing the result does not close r.
 func Decompress(r io.Reader) (io.ReadCloser, error) {
-	br := bufio.NewReaderSize(r, 64<<10)
-	head, err := br.Peek(4)
-	if err != nil && !errors.Is(err, io.EOF) {
+	b := spareBuffers.Get().(*buffers)
+	b.stored.Reset(r)
+	c := &content{Reader: b.stored, buffers: b}
+	head, err := b.stored.Peek(4)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	switch compression := Sniff(head); {
+	case err != nil:
+	case compression == Gzip:
+		c.Reader, err = &b.gzip, b.gzip.Reset(b.stored)
+	case compression == Zstd:
+		c.zstd, err = zstd.NewReader(b.stored, zstd.WithDecoderConcurrency(1))
+		c.Reader = c.zstd
+	}
+	if err != nil {
+		c.Close()
 		return nil, err
 	}
-	switch Sniff(head) {
-	case Gzip:
-		z, err := gzip.NewReader(br)
-		if err != nil {
-			return nil, err
-		}
-		return z, nil
-	case Zstd:
-		z, err := zstd.NewReader(br, zstd.WithDecoderConcurrency(1))
-		if err != nil {
-			return nil, err
-		}
-		return z.IOReadCloser(), nil
+	return c, nil
+}
+
+// buffers take longer to make than a small file takes to read.
+type buffers struct {
+	stored *bufio.Reader
+	gzip   gzip.Reader
+}
+
+var spareBuffers = sync.Pool{New: func() any { return &buffers{stored: bufio.NewReaderSize(nil, 64<<10)} }}
+
+type content struct {
+	io.Reader
+	buffers *buffers
+	zstd    *zstd.Decoder
+}
+
+func (c *content) Close() error {
+	if c.zstd != nil {
+		c.zstd.Close()
 	}
-	return io.NopCloser(br), nil
+	if c.buffers != nil {
+		c.buffers.stored.Reset(nil)
+		spareBuffers.Put(c.buffers)
+	}
+	*c = content{}
+	return nil
 }

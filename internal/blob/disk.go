@@ -58,6 +58,7 @@ func (d disk) list(ctx context.Context, dir, prefix string, yield func(Entry) bo
 			continue
 		}
 		e, err := d.stat(ctx, filepath.Join(dir, child.Name()))
+		e.Link = child.Type()&fs.ModeSymlink != 0
 		switch {
 		case errors.Is(err, fs.ErrNotExist): // renamed meanwhile, or a dangling link
 		case err != nil:

@@ -19,6 +19,14 @@ var secretEndings = []string{
 	"jwtassertion", "clientassertion", "codeverifier", "sessid", "authheader", "authorizationheader", "cookieheader",
 }
 
+// secretEndingsByLast has those by their last letter, which rules out most for any name.
+var secretEndingsByLast = func() (byLast [256][]string) {
+	for _, e := range secretEndings {
+		byLast[e[len(e)-1]] = append(byLast[e[len(e)-1]], e)
+	}
+	return byLast
+}()
+
 // secretWords end too many ordinary words ("spin", "oauth") to count unless they are a whole word.
 var secretWords = []string{"auth", "pin", "otp", "ssn", "sig"}
 
@@ -63,7 +71,7 @@ func (s Secrets) Has(name string) bool {
 	if endsInAny(letters, s.extra) {
 		return true
 	}
-	if endsInAny(letters, secretEndings) {
+	if len(letters) > 0 && endsInAny(letters, secretEndingsByLast[letters[len(letters)-1]]) {
 		return !endsInAny(letters, pageTokens)
 	}
 	return endsInAny(letters, secretWords) && slices.Contains(secretWords, lastWord(name))

@@ -27,7 +27,7 @@ const (
 )
 
 // headSizes are how much of a file is looked at, in turn, to tell its format.
-var headSizes = []int{8 << 10, 2 * maxLine}
+var headSizes = [...]int{8 << 10, 2 * maxLine}
 
 var errEmpty = errors.New("the file is empty")
 
@@ -42,13 +42,10 @@ type file struct {
 	closers []io.Closer
 }
 
-// open opens a file and tells its format. The result must be closed even if
-// there is an error.
-func (l *Logs) open(ctx context.Context, entry blob.Entry, progress *request.Progress) (*file, error) {
-	f := &file{name: blob.Display(entry.Location)}
-	if entry.Location == blob.Stdin {
-		f.name = "stdin"
-	}
+// open opens a file and tells its format, reading its head into buf. The result
+// must be closed even if there is an error.
+func (l *Logs) open(ctx context.Context, entry blob.Entry, progress *request.Progress, buf []byte) (*file, error) {
+	f := &file{name: blob.Display(entry.Location), head: buf}
 	stored, err := l.client.Open(ctx, entry.Location)
 	if err != nil {
 		return f, err
@@ -71,7 +68,7 @@ func (f *file) close() {
 
 // detect reads as much of the head as it takes to tell the format.
 func (f *file) detect(forced *format) error {
-	f.head = f.fill(make([]byte, 0, headSizes[0]))
+	f.head = f.fill(f.head[:0])
 	if bytes.HasPrefix(f.head, []byte("\xff\xfe")) || bytes.HasPrefix(f.head, []byte("\xfe\xff")) {
 		f.rest, f.err = transform.NewReader(f.whole(), unicode.BOMOverride(transform.Nop)), nil
 		f.head = nil

@@ -46,6 +46,7 @@ type chunk struct {
 
 // lineReader is what one goroutine needs to read chunks.
 type lineReader struct {
+	head   []byte // of the file that it opened last
 	buf    []byte
 	parser parser
 }

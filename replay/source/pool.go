@@ -61,7 +61,7 @@ func (p *pool) run(ctx context.Context, readers int) error {
 }
 
 func (p *pool) work(ctx context.Context) error {
-	r := new(lineReader)
+	r := &lineReader{head: make([]byte, headSizes[0])}
 	for ctx.Err() == nil {
 		switch entry, shared := p.take(); {
 		case entry != nil:
@@ -114,7 +114,7 @@ func (p *pool) withSink(use func(request.Sink)) {
 // read reads one file. It returns only an error that ends the run.
 func (p *pool) read(ctx context.Context, entry blob.Entry, r *lineReader) error {
 	defer p.progress.FilesDone.Add(1)
-	f, err := p.logs.open(ctx, entry, p.progress)
+	f, err := p.logs.open(ctx, entry, p.progress, r.head)
 	defer f.close()
 	var lines *lineFile
 	p.update(func() {

@@ -23,7 +23,7 @@ var (
 	cloudFrontFile = regexp.MustCompile(`^[A-Z0-9]+\.(\d{4}-\d\d-\d\d-\d\d)\.`)
 	dayFolder      = regexp.MustCompile(`(?:^|/)(\d{4}/\d\d/\d\d)$`)
 	balancerFolder = regexp.MustCompile(`/elasticloadbalancing/[^/]+/(\d{4}(?:/\d\d)?)$`)
-	serviceFolder  = regexp.MustCompile(`(?:^|/)AWSLogs/\d{12}/([^/]+)$`)
+	accountFolder  = regexp.MustCompile(`^/?AWSLogs/\d{12}/$`)
 )
 
 // pruner decides from its name alone whether a file or folder is worth reading.
@@ -38,6 +38,9 @@ func (p *pruner) keep(e blob.Entry) bool {
 	name := location[strings.LastIndexByte(location, '/')+1:]
 	if holdsNoRequests(location, name) {
 		return false
+	}
+	if p.from.IsZero() && p.to.IsZero() {
+		return true
 	}
 	first, last, dated := fileSpan(name)
 	if e.Dir {
@@ -56,8 +59,8 @@ func (p *pruner) keep(e blob.Entry) bool {
 
 // holdsNoRequests knows hidden files, and what AWS delivers beside access logs.
 func holdsNoRequests(location, name string) bool {
-	if m := serviceFolder.FindStringSubmatch(location); m != nil {
-		return m[1] != "elasticloadbalancing" && !strings.EqualFold(m[1], "CloudFront")
+	if folder := location[:len(location)-len(name)]; accountFolder.MatchString(folder[max(len(folder)-len("/AWSLogs/123456789012/"), 0):]) {
+		return name != "elasticloadbalancing" && !strings.EqualFold(name, "CloudFront")
 	}
 	return strings.HasPrefix(name, ".") ||
 		strings.HasPrefix(name, "conn_log_") || strings.HasPrefix(name, "conn_log.") ||

@@ -81,14 +81,14 @@ func (l *Logs) Read(ctx context.Context, sinks []request.Sink, progress *request
 // list returns the files that may hold requests in the time range, each once.
 func (l *Logs) list(ctx context.Context, progress *request.Progress) ([]blob.Entry, error) {
 	var files []blob.Entry
-	listed := make(map[string]bool)
+	listed, names := map[string]bool{}, identities{}
 	prune := pruner{from: l.config.From, to: l.config.To}
 	for _, root := range l.config.Locations {
 		for entry, err := range l.walk(ctx, root, prune.keep) {
 			if err != nil {
 				return nil, err
 			}
-			if id := identity(entry.Location); !listed[id] {
+			if id := names.of(entry, entry.Location != root); !listed[id] {
 				listed[id] = true
 				files = append(files, entry)
 				progress.Files.Add(1)
@@ -139,16 +139,31 @@ func (l *Logs) walk(ctx context.Context, root string, keep func(blob.Entry) bool
 	}
 }
 
-// identity is the same for the ways of naming one file.
-func identity(location string) string {
-	if location == blob.Stdin || blob.IsS3(location) || blob.IsURL(location) {
-		return location
+// identities knows the ways of naming one file. It holds the real path of each folder met.
+type identities map[string]string
+
+// of returns the same for all names of a file. Resolving a path takes a system
+// call for each step, so a plain file in a listing goes by its folder's.
+func (folders identities) of(e blob.Entry, listed bool) string {
+	switch {
+	case e.Location == blob.Stdin || blob.IsS3(e.Location) || blob.IsURL(e.Location):
+		return e.Location
+	case !listed || e.Link:
+		return realPath(e.Location)
 	}
-	if resolved, err := filepath.EvalSymlinks(location); err == nil {
-		location = resolved
+	folder, name := filepath.Split(e.Location)
+	if folders[folder] == "" {
+		folders[folder] = realPath(folder)
 	}
-	if abs, err := filepath.Abs(location); err == nil {
-		location = abs
+	return filepath.Join(folders[folder], name)
+}
+
+func realPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
 	}
-	return location
+	if abs, err := filepath.Abs(path); err == nil {
+		path = abs
+	}
+	return path
 }
