@@ -230,5 +230,6 @@ func (w *watcher) sendProgress() error {
 	} else if w.head.Progress != nil && progress.GetHosts() == 0 && progress.GetTimeLeft() != nil {
 		progress.Warnings = append(progress.Warnings, "no attached host has this stream and matches the query")
 	}
+	progress.Warnings = append(progress.Warnings, sql.Doubts(w.query.GetPlan())...)
 	return w.send(&scrubv1.Update{Event: &scrubv1.Update_Progress{Progress: progress}})
 }

@@ -66,14 +66,19 @@ func (m *Merger) vanished(member *scrubv1.LedgerMember, now int64) bool {
 func (m *Merger) judge(s span, w *scrubv1.LedgerWindow, problems ...string) *scrubv1.Completeness {
 	c := &scrubv1.Completeness{Events: proto.CloneOf(w.GetEvents())}
 	problems, s = append(m.joinReasons(s), problems...), m.needs(s)
-	hosts, missing := hostSet{}, hostSet{}
+	hosts, missing, absent := hostSet{}, hostSet{}, hostSet{}
+	var absences uint32
 	for id, member := range m.ledger.GetMembers() {
 		from, to, isMember := m.owed(member, s)
 		if !isMember {
 			continue
 		}
 		c.Hosts += hosts.add(id)
-		if reason := cmp.Or(absence(member, from, to), w.GetFaults()[id]); reason != "" && missing.add(id) > 0 {
+		gap := absence(member, from, to)
+		if gap != "" {
+			absences += absent.add(id)
+		}
+		if reason := cmp.Or(gap, w.GetFaults()[id]); reason != "" && missing.add(id) > 0 {
 			c.Missing = append(c.Missing, named(member, reason))
 		}
 	}
@@ -87,14 +92,18 @@ func (m *Merger) judge(s span, w *scrubv1.LedgerWindow, problems ...string) *scr
 	case c.GetHosts() == 0:
 		c.Reasons = append(c.Reasons, "no host was running the query")
 	}
-	if c.GetHostsMissing() > 0 {
-		c.Reasons = append(c.Reasons, fmt.Sprintf("%d of %s did not report in full", c.GetHostsMissing(), counted(uint64(c.GetHosts()), "host")))
+	all := counted(uint64(c.GetHosts()), "host")
+	if absences > 0 {
+		c.Reasons = append(c.Reasons, fmt.Sprintf("%d of %s did not report in full", absences, all))
 	}
 	if n := w.GetEvents().GetDropped(); n > 0 {
 		c.Reasons = append(c.Reasons, fmt.Sprintf("hosts dropped %s to stay within their memory limit (MaxBytes)", counted(n, "event")))
 	}
 	if n := w.GetEvents().GetFailed(); n > 0 {
 		c.Reasons = append(c.Reasons, counted(n, "event")+" could not be evaluated")
+	}
+	if c.GetHostsMissing() > 0 && len(c.GetReasons()) == 0 {
+		c.Reasons = append(c.Reasons, fmt.Sprintf("%d of %s could not account for every event", c.GetHostsMissing(), all))
 	}
 	c.Reasons = slices.Concat(c.Reasons, w.GetProblems(), problems)
 	c.Complete = proto.Bool(len(c.GetReasons()) == 0)

@@ -57,6 +57,9 @@ func newEvent(h *host, e *scrubv1.TraceEvent) event {
 		shown.Failed, out.callee = shown.GetOutcome() != "OK", shown.GetTitle()
 	case "http.server", "http.client":
 		shown.Title = take("method").GetString_() + " " + take("path").GetString_()
+		if fields["route"].GetString_() == "" { // as on every client
+			take("route")
+		}
 		status := take("status").GetInt()
 		if shown.Failed, out.callee = status >= 400 || status == 0, shown.GetTitle(); status != 0 {
 			shown.Outcome = strconv.FormatInt(status, 10)

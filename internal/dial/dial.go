@@ -58,6 +58,9 @@ func New(cfg Config, extra ...grpc.DialOption) (*grpc.ClientConn, error) {
 	if strings.HasPrefix(cfg.Addr, "http://") || strings.HasPrefix(cfg.Addr, "https://") {
 		return nil, fmt.Errorf("the address %q is a URL: give host:port, such as %s", cfg.Addr, DefaultAddr)
 	}
+	if strings.Trim(cfg.Addr, "0123456789") == "" { // gRPC would take it for a name, and ask DNS
+		return nil, fmt.Errorf("the address %q is only a port: give host:port, such as 127.0.0.1:%[1]s", cfg.Addr)
+	}
 	local := IsLoopback(cfg.Addr)
 	transport := insecure.NewCredentials()
 	if cfg.TLS != nil {

@@ -30,8 +30,9 @@ func TestIsLoopback(t *testing.T) {
 
 func TestBadConfigsAreRefused(t *testing.T) {
 	for want, cfg := range map[string]dial.Config{
-		"plain text": {Addr: "192.0.2.1:7400", Token: "t"},
-		"host:port":  {Addr: "http://127.0.0.1:7400"},
+		"plain text":  {Addr: "192.0.2.1:7400", Token: "t"},
+		"only a port": {Addr: "7400"},
+		"host:port":   {Addr: "http://127.0.0.1:7400"},
 	} {
 		if _, err := dial.New(cfg); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("New(%+v) = %v, want an error about %s", cfg, err, want)

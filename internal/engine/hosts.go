@@ -33,13 +33,16 @@ func mayPass(n node) bool {
 }
 
 // ChoosesHost reports whether the plan's conditions on _service, _host and _labels let host run it.
+// A filter that passes nothing anywhere, such as FALSE, rules out no host: the answer is empty, not missing.
 func ChoosesHost(plan *scrubv1.Plan, host *scrubv1.HostInfo) bool {
-	return plan.GetStream() == schema.EventsStream || MayPass(plan.GetFilter(), func(i int) (Value, bool) {
+	onHost := func(i int) (Value, bool) {
 		if i >= len(plan.GetInputs()) {
 			return Value{}, false
 		}
 		return HostColumn(plan.GetInputs()[i].GetPath(), host)
-	})
+	}
+	anywhere := func(int) (Value, bool) { return Value{}, false }
+	return plan.GetStream() == schema.EventsStream || MayPass(plan.GetFilter(), onHost) || !MayPass(plan.GetFilter(), anywhere)
 }
 
 // HostColumn returns the value of path, if it is one of the columns that describe the host.

@@ -7,10 +7,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"os"
 	"strconv"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -110,17 +112,23 @@ func (s *Server) bind(cfg Config) (err error) {
 	if cfg.SharePort {
 		sockets.Control = sharePort
 	}
-	listen := func(addr string) (net.Listener, error) { return sockets.Listen(context.Background(), "tcp", addr) }
-	if s.grpcListener, err = listen(cmp.Or(cfg.Listen, "127.0.0.1:0")); err != nil {
+	listen := func(flag, addr string) (net.Listener, error) {
+		l, err := sockets.Listen(context.Background(), "tcp", addr)
+		if errors.Is(err, syscall.EADDRINUSE) {
+			err = fmt.Errorf("another program, perhaps a Scrub, listens on %s: stop it, or choose another port with %s", addr, flag)
+		}
+		return l, err
+	}
+	if s.grpcListener, err = listen("--listen", cmp.Or(cfg.Listen, "127.0.0.1:0")); err != nil {
 		return err
 	}
 	if cfg.HTTP != "" {
-		if s.httpListener, err = listen(cfg.HTTP); err != nil {
+		if s.httpListener, err = listen("--http", cfg.HTTP); err != nil {
 			return err
 		}
 	}
 	if cfg.Fluent != "" {
-		if s.fluentListener, err = listen(cfg.Fluent); err != nil {
+		if s.fluentListener, err = listen("--fluent", cfg.Fluent); err != nil {
 			return err
 		}
 	}

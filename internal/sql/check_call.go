@@ -44,7 +44,7 @@ func (c *checker) call(n *node) *expr {
 	switch {
 	case !slices.Contains(c.callable(), function):
 		hint := foreignFunctions[function]
-		if best := nearest(function, c.callable()); hint == "" && best != "" {
+		if best := Nearest(function, c.callable()); hint == "" && best != "" {
 			hint = didYouMean(best)
 		}
 		return c.reject(n.name.span, "unknown function "+c.source(n.name.span), hint)

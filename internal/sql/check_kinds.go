@@ -50,7 +50,7 @@ func (c *checker) explicitCast(n *node) *expr {
 	kind, known := types[n.name.folded()]
 	if !known {
 		hint := "the types are bool, int, float, text, bytes, time and duration"
-		if best := nearest(n.name.text, slices.Collect(maps.Keys(types))); best != "" {
+		if best := Nearest(n.name.text, slices.Collect(maps.Keys(types))); best != "" {
 			hint = didYouMean(best)
 		}
 		return c.reject(n.name.span, "unknown type "+c.source(n.name.span), hint)

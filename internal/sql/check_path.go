@@ -108,7 +108,7 @@ func (c *checker) columnHint(n name) string {
 	switch lower := strings.ToLower(n.text); {
 	case foreignFunctions[lower] == clockHint:
 		return clockHint
-	case nearest(n.text, names) != "":
+	case Nearest(n.text, names) != "":
 	case n.quoted:
 		return "double quotes make a name; text goes in single quotes: " + quote(shorten(n.text))
 	default:

@@ -27,7 +27,7 @@ func (ch *chooser) explain(r *report, stream string, hosts []*scrubv1.HostInfo) 
 		}
 		if absent >= 0 {
 			at, hint = wanted[absent].span, known
-			if best := nearest(wanted[absent].value.Text(), values); best != "" {
+			if best := Nearest(wanted[absent].value.Text(), values); best != "" {
 				hint = didYouMean(quote(best))
 			}
 			break

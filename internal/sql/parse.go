@@ -33,6 +33,7 @@ var absentSQL = map[string]string{
 	"RIGHT": "the joins are JOIN and LEFT JOIN", "FULL": "the joins are JOIN and LEFT JOIN",
 	"CROSS": "the joins are JOIN and LEFT JOIN", "OVER": "there are no window functions; WINDOW 10s groups by time",
 	"EVERY": "EVERY follows WINDOW, as in WINDOW 1m EVERY 10s",
+	"SHOW":  `"scrub streams" lists the streams`, "DESCRIBE": `"scrub streams NAME" lists a stream's columns`,
 }
 
 func newParser(r *report, limits Limits) *parser {
@@ -108,7 +109,7 @@ func (p *parser) unexpected(wanted string, keywords ...string) {
 }
 
 func keywordHint(word string, keywords []string) string {
-	if best := nearest(word, keywords); best != "" && best != word {
+	if best := Nearest(word, keywords); best != "" && best != word {
 		return didYouMean(best)
 	}
 	return ""

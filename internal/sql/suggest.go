@@ -8,7 +8,7 @@ import (
 
 // suggest names the choice that is nearest to a name that was not found, or else lists the choices.
 func suggest(name, plural string, choices []string) string {
-	if best := nearest(name, choices); best != "" {
+	if best := Nearest(name, choices); best != "" {
 		return didYouMean(best)
 	}
 	if len(choices) == 0 {
@@ -29,8 +29,8 @@ func list(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// nearest returns the choice that name is most likely a slip for, or "".
-func nearest(name string, choices []string) (best string) {
+// Nearest returns the choice that name is most likely a slip for, or "".
+func Nearest(name string, choices []string) (best string) {
 	name = strings.ToLower(name)
 	limit := min(3, (len(name)+1)/3)
 	least := limit + 2
