@@ -106,7 +106,7 @@ func TestEnvelopeIsKeptOrFilledIn(t *testing.T) {
 	before := time.Now()
 	post(s, whole+`{"key":"a","data":1}`)
 	e := sink.events(t)[1]
-	if _, ok := event.ParseID(e.ID); !ok || e.Time.Before(before.Add(-time.Minute)) || e.Service != "" || !bytes.HasPrefix(sink.lines, []byte(whole)) {
+	if !new(event.ID).Parse([]byte(e.ID)) || e.Time.Before(before.Add(-time.Minute)) || e.Service != "" || !bytes.HasPrefix(sink.lines, []byte(whole)) {
 		t.Errorf("the sink has %s", sink.lines)
 	}
 }

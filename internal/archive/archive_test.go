@@ -132,12 +132,9 @@ func TestDamageIsNamedAndCostsLittle(t *testing.T) {
 	spoil := func(at, n int) []byte {
 		return slices.Concat(whole[:at], make([]byte, n), whole[at+n:])
 	}
-	if got, sum := scanData(t, dayWith(t, spoil(0, 2)), Query{Workers: 2}); len(got) != len(events) || sum.Damaged != nil {
-		t.Errorf("damage that spares the lines: %d events, %v", len(got), sum.Damaged)
-	}
 	for name, content := range map[string][]byte{
 		"cut short": whole[:len(whole)-500], "zeros in a block": spoil(first.stored+900, 20),
-		"zeros over a header": spoil(first.stored, 100),
+		"zeros over a header": spoil(first.stored, 100), "zeros at the start": spoil(0, 2),
 	} {
 		got, sum := scanData(t, dayWith(t, content), Query{Workers: 2})
 		if len(sum.Damaged) != 1 || !strings.Contains(sum.Damaged[0].Error(), "x.gz") || len(got) < len(events)-first.lines-100 {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/scrub/scrub/internal/archive/inflate"
 	"github.com/scrub/scrub/internal/timerange"
 )
 
@@ -18,6 +17,9 @@ import (
 // lines whose header has an extra field (RFC 1952, 2.3.1.1), which other tools
 // ignore. The field lets a reader inflate one file on all cores, pass over blocks
 // outside its time range, and lose no more than a block to damage.
+//
+// The field's tag is the format's version. A member with any other tag is read as
+// plain gzip, so a release that changes the field or the lines needs only a new tag.
 const (
 	blockSize    = 512 << 10 // of lines; the line that crosses it ends the block
 	maxBlockSize = 8 << 20
@@ -73,15 +75,8 @@ func deflateBlock(z *gzip.Writer, scratch *bytes.Buffer, h blockHeader, lines []
 
 // inflateBlock reuses dst for the lines of block. On error it returns as many
 // bytes as it could make, which no checksum vouches for.
-func inflateBlock(d *inflate.Decoder, dst, block []byte, h blockHeader) ([]byte, error) {
-	if trailer := len(block) - 8; len(block) == h.stored && trailer > headerSize {
-		var ok bool
-		dst, ok = d.Decode(dst, append(block[headerSize:], make([]byte, inflate.Padding)...), h.raw)
-		if ok && crc32.ChecksumIEEE(dst) == binary.LittleEndian.Uint32(block[trailer:]) {
-			return dst, nil
-		}
-	}
-	z, err := gzip.NewReader(bytes.NewReader(block))
+func inflateBlock(z *gzip.Reader, dst, block []byte, h blockHeader) ([]byte, error) {
+	err := z.Reset(bytes.NewReader(block))
 	if err != nil {
 		return dst[:0], err
 	}

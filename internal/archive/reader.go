@@ -9,7 +9,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/scrub/scrub/internal/archive/inflate"
 	"github.com/scrub/scrub/internal/blob"
 	"github.com/scrub/scrub/internal/event"
 )
@@ -28,24 +27,29 @@ type piece struct {
 	data   *[]byte // from scan.buffers
 }
 
-// A fileReader cuts one file into pieces.
+// A fileReader cuts files into pieces, one after another.
 type fileReader struct {
 	*scan
+	in *bufio.Reader
+
 	file   *File
 	source io.Reader
 	failed error // from source, which is no fault of the file's content
-	in     *bufio.Reader
 	line   int64 // the number of the next
 }
 
-func (s *scan) read(ctx context.Context, f *File) error {
-	source, err := s.blobs.Open(ctx, f.Location)
+func (s *scan) newFileReader() *fileReader {
+	return &fileReader{scan: s, in: bufio.NewReaderSize(nil, 64<<10)}
+}
+
+func (r *fileReader) read(ctx context.Context, f *File) error {
+	source, err := r.blobs.Open(ctx, f.Location)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	r := &fileReader{scan: s, file: f, source: source, line: 1}
-	r.in = bufio.NewReaderSize(r, 32<<10)
+	r.file, r.source, r.line = f, source, 1
+	r.in.Reset(r)
 	if err := r.cut(ctx); err != nil {
 		return err
 	}
@@ -106,7 +110,7 @@ func (r *fileReader) skipToBlock() {
 }
 
 func (r *fileReader) cutBlock(ctx context.Context, h blockHeader) error {
-	buf := r.buffer(h.stored + inflate.Padding)
+	buf := r.buffer(h.stored)
 	*buf, _ = fill(r.in, *buf, h.stored) // a short block shows in its length
 	if len(*buf) == h.stored && !r.Times.Overlaps(h.period()) {
 		r.buffers.Put(buf)

@@ -97,7 +97,7 @@ func (a *Archive) Scan(ctx context.Context, q Query, visit func(worker int, r *R
 	for _, f := range files {
 		q.Progress.Total.Add(f.Size)
 	}
-	s := &scan{Query: q, blobs: &a.blobs, seen: newSeen(), pieces: make(chan piece, 2*q.Workers), damaged: map[string]Damage{}}
+	s := &scan{Query: q, blobs: &a.blobs, seen: newSeen(), pieces: make(chan piece, 4*q.Workers), damaged: map[string]Damage{}}
 	s.buffers.New = func() any { return new([]byte) }
 
 	g, ctx := errgroup.WithContext(ctx)
@@ -120,9 +120,15 @@ func (s *scan) readAll(ctx context.Context, files []File) error {
 		readers = max(readers, 8) // to hide the wait for each first byte
 	}
 	g, stopped := errgroup.WithContext(ctx)
-	g.SetLimit(readers)
-	for i := 0; i < len(files) && stopped.Err() == nil; i++ {
-		g.Go(func() error { return s.read(stopped, &files[i]) })
+	var taken atomic.Int64
+	for range min(readers, len(files)) {
+		g.Go(func() (err error) {
+			r := s.newFileReader()
+			for i := taken.Add(1); i <= int64(len(files)) && err == nil && stopped.Err() == nil; i = taken.Add(1) {
+				err = r.read(stopped, &files[i-1])
+			}
+			return err
+		})
 	}
 	return cmp.Or(g.Wait(), ctx.Err())
 }

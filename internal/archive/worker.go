@@ -7,7 +7,8 @@ import (
 	"fmt"
 	"unicode/utf8"
 
-	"github.com/scrub/scrub/internal/archive/inflate"
+	"github.com/klauspost/compress/gzip"
+
 	"github.com/scrub/scrub/internal/event"
 )
 
@@ -21,8 +22,8 @@ type worker struct {
 	visit           func(worker int, r *Record) error
 	events, repeats int64
 
-	decoder inflate.Decoder
-	lines   []byte
+	gzip  gzip.Reader
+	lines []byte
 
 	n       int // records in the group
 	records [groupSize]Record
@@ -50,7 +51,7 @@ func (w *worker) open(p piece) (lines []byte, trusted bool) {
 		return *p.data, false
 	}
 	var err error
-	w.lines, err = inflateBlock(&w.decoder, w.lines, *p.data, p.header)
+	w.lines, err = inflateBlock(&w.gzip, w.lines, *p.data, p.header)
 	switch {
 	case err == nil:
 		return w.lines, true
@@ -65,6 +66,8 @@ func (w *worker) open(p piece) (lines []byte, trusted bool) {
 }
 
 func (w *worker) split(p piece, lines []byte, trusted bool) error {
+	allUTF8 := trusted || utf8.Valid(lines)
+	allInRange := trusted && w.Times.Covers(p.header.period())
 	for lineNo := p.line; len(lines) > 0; lineNo++ {
 		r := &w.records[w.n]
 		if end := bytes.IndexByte(lines, '\n'); end >= 0 {
@@ -78,6 +81,8 @@ func (w *worker) split(p piece, lines []byte, trusted bool) error {
 			err = r.ParseTrusted(r.Line)
 		} else if r.Line = trimLine(r.Line); len(r.Line) == 0 {
 			continue
+		} else if !allUTF8 && !utf8.Valid(r.Line) {
+			err = errors.New("the line is not valid UTF-8")
 		} else {
 			err = r.parseForeign(p.file)
 		}
@@ -85,13 +90,10 @@ func (w *worker) split(p piece, lines []byte, trusted bool) error {
 			w.damage(p.file, lineNo, err)
 			continue
 		}
-		if !w.Times.Contains(r.Time) {
+		if !allInRange && !w.Times.Contains(r.Time) {
 			continue
 		}
-		var ok bool
-		if w.ids[w.n], ok = event.ParseID(r.ID); !ok {
-			w.ids[w.n] = event.ID{}
-		}
+		w.ids[w.n].Parse(r.ID)
 		if w.n++; w.n == groupSize {
 			if err := w.deliver(); err != nil {
 				return err
@@ -107,9 +109,6 @@ func trimLine(line []byte) []byte {
 
 // parseForeign is lenient, as the line's writer may know only part of the envelope.
 func (r *Record) parseForeign(f *File) error {
-	if !utf8.Valid(r.Line) {
-		return errors.New("the line is not valid UTF-8")
-	}
 	if err := r.Parse(r.Line); err != nil {
 		return err
 	}

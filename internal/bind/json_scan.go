@@ -3,6 +3,8 @@ package bind
 import (
 	"encoding/json"
 	"strings"
+
+	"github.com/scrub/scrub/internal/event"
 )
 
 // This file finds the parts of JSON that is known to be well-formed. Given anything else, it still
@@ -17,12 +19,11 @@ func skipSpace(s string, i int) int {
 
 // textEnd returns the index after the string that starts at i, and whether it has an escape.
 func textEnd(s string, i int) (end int, escaped bool) {
-	for i++; i < len(s); i++ {
-		if c := s[i]; c == '"' {
+	for i = event.TextEnd(s, i+1); i < len(s); i = event.TextEnd(s, i+2) {
+		if s[i] == '"' {
 			return i + 1, escaped
-		} else if c == '\\' {
-			i, escaped = i+1, true
 		}
+		escaped = true
 	}
 	return len(s), true
 }

@@ -7,8 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
-	"strconv"
 	"time"
 
 	"github.com/scrub/scrub/internal/event"
@@ -23,8 +21,8 @@ type View struct {
 	// Unknown is the name of a field that is not part of an envelope, if any is.
 	Unknown []byte
 
-	second [len("2006-01-02T15:04:05")]byte // the last that ParseTrusted read
-	unix   int64                            // the same, as a number
+	date     [len("2006-01-02T")]byte // the last that was read in UTC
+	midnight int64                    // its start, in Unix seconds
 }
 
 // Event returns a copy of v that shares no memory with it.
@@ -51,7 +49,7 @@ func syntaxError(doc []byte, offset int) error {
 
 // Next reads the event that doc starts with, and returns its length.
 func (v *View) Next(doc []byte) (n int, err error) {
-	*v = View{}
+	*v = View{date: v.date, midnight: v.midnight}
 	s := scanner(doc)
 	if s.at(0) != '{' {
 		if n = s.value(0, 0); n < 0 {
@@ -61,7 +59,7 @@ func (v *View) Next(doc []byte) (n int, err error) {
 	}
 	n = s.container(0, 0, '}', func(name, value []byte) {
 		if err == nil {
-			err = v.set(unquote(name), value)
+			err = v.set(name, value)
 		}
 	})
 	switch {
@@ -86,82 +84,63 @@ func (v *View) Parse(line []byte) error {
 // ParseTrusted reads a line, without its newline, that [event.Event.AppendLine]
 // made and that a checksum has guarded since. It does not look inside the data.
 func (v *View) ParseTrusted(line []byte) error {
-	var stamp []byte
-	rest := line
-	v.ID, rest = cutText(after(rest, `{"id":"`))
-	v.Key, rest = cutText(after(rest, `","key":"`))
-	stamp, rest = cutText(after(rest, `","time":"`))
-	v.Service, rest = cutText(after(rest, `","service":"`))
-	v.Host, rest = cutText(after(rest, `","host":"`))
-	rest = after(rest, `","data":`)
-	if len(rest) == 0 || bytes.IndexByte(line[:len(line)-len(rest)], '\\') >= 0 || !v.setStamp(stamp) {
-		return v.Parse(line)
+	id := cutText(line, 0, `{"id":"`)
+	key := cutText(line, id.end, `","key":"`)
+	stamp := cutText(line, key.end, `","time":"`)
+	service := cutText(line, stamp.end, `","service":"`)
+	host := cutText(line, service.end, `","host":"`)
+	data := host.end + len(`","data":`)
+	if data >= len(line) || line[host.end] != '"' || line[data-1] != ':' || !v.setUTC(line[stamp.start:stamp.end]) {
+		return v.Parse(line) // Some text has an escape.
 	}
-	v.Data, v.Unknown = rest[:len(rest)-1], nil
+	v.ID, v.Key = line[id.start:id.end], line[key.start:key.end]
+	v.Service, v.Host = line[service.start:service.end], line[host.start:host.end]
+	v.Data, v.Unknown = line[data:len(line)-1], nil
 	return nil
 }
 
-// setStamp reads a time as AppendLine writes it. A view that is reused for the
-// lines of a file mostly has only the fraction of a second to read.
-func (v *View) setStamp(stamp []byte) bool {
-	const n = len(v.second)
-	if len(stamp) <= n || len(stamp) > n+11 || stamp[len(stamp)-1] != 'Z' {
-		return false
+type span struct{ start, end int }
+
+// cutText finds the plain text that follows lead, which should be at i. If it is not, the span lies past
+// the end of the line. Only two bytes of lead are compared, which is enough for a trusted line.
+func cutText(line []byte, i int, lead string) span {
+	start := i + len(lead)
+	if start > len(line) || line[i] != lead[0] || line[i+3] != lead[3] {
+		return span{len(line), len(line)}
 	}
-	if [n]byte(stamp) != v.second {
-		if v.Time.UnmarshalText(stamp) != nil {
-			return false
-		}
-		v.second, v.unix = [n]byte(stamp), v.Time.Unix()
-		return true
-	}
-	var nanos int64
-	for i := n + 1; i < n+10; i++ {
-		if nanos *= 10; i < len(stamp)-1 {
-			nanos += int64(stamp[i] - '0')
-		}
-	}
-	v.Time = time.Unix(v.unix, nanos).UTC()
-	return true
+	return span{start, event.TextEnd(line, start)}
 }
 
-// after returns what follows lead, or nil if b does not start with it. It looks only at a letter of
-// the field's name and at the last byte, since a whole comparison would be a call for each field.
-func after(b []byte, lead string) []byte {
-	if n := len(lead); len(b) >= n && b[3] == lead[3] && b[n-1] == lead[n-1] {
-		return b[n:]
-	}
-	return nil
-}
-
-// cutText splits b before its first quote.
-func cutText(b []byte) (text, rest []byte) {
-	i := max(bytes.IndexByte(b, '"'), 0)
-	return b[:i], b[i:]
-}
-
+// set takes a member whose name is still quoted.
 func (v *View) set(name, value []byte) (err error) {
 	switch string(name) {
-	case "id":
+	case `"id"`:
 		v.ID, err = textField(name, value)
-	case "key":
+	case `"key"`:
 		v.Key, err = textField(name, value)
-	case "service":
+	case `"service"`:
 		v.Service, err = textField(name, value)
-	case "host":
+	case `"host"`:
 		v.Host, err = textField(name, value)
-	case "time":
-		v.Time, err = timeField(value)
-	case "data":
+	case `"time"`:
+		if value[0] != '"' || !v.setUTC(value[1:len(value)-1]) {
+			v.Time, err = timeField(value)
+		}
+	case `"data"`:
 		v.Data = value
 	default:
-		if lower := bytes.ToLower(name); !bytes.Equal(lower, name) {
-			return v.set(lower, value)
+		text := unquote(name)
+		for _, field := range fields {
+			if bytes.EqualFold(text, field[1:len(field)-1]) {
+				return v.set(field, value)
+			}
 		}
-		v.Unknown = name
+		v.Unknown = text
 	}
 	return err
 }
+
+var fields = bytes.Fields([]byte(`"id" "key" "service" "host" "time" "data"`))
 
 // unquote returns the text of a well-formed JSON string.
 func unquote(quoted []byte) []byte {
@@ -182,48 +161,7 @@ func textField(name, value []byte) ([]byte, error) {
 	case c-'0' <= 9:
 		return value, nil
 	}
-	return nil, fmt.Errorf("%q must be a string, not %.32q", name, value)
-}
-
-// appendRFC3339 respells a time as databases and dataframes export it: with a
-// space for the T, and with a short zone or, for UTC, none.
-func appendRFC3339(dst, text []byte) []byte {
-	const date, dateTime = len("2006-01-02"), len("2006-01-02 15:04:05")
-	if dst = append(dst, text...); len(dst) < dateTime {
-		return dst
-	}
-	if dst[date] == ' ' {
-		dst[date] = 'T'
-	}
-	switch zone := bytes.TrimLeft(text[dateTime:], ".0123456789"); len(zone) {
-	case 0:
-		return append(dst, 'Z')
-	case len("+01"):
-		return append(dst, ":00"...)
-	case len("+0100"):
-		return append(dst[:len(dst)-2], ':', zone[3], zone[4])
-	}
-	return dst
-}
-
-// maxUnix is the start of the year 10000. Milliseconds since 1978 exceed it.
-const maxUnix = 253402300800
-
-func timeField(value []byte) (t time.Time, err error) {
-	switch value[0] {
-	case 'n':
-		return t, nil
-	case '"':
-		var buf [40]byte
-		if t.UnmarshalText(appendRFC3339(buf[:0], unquote(value))) == nil {
-			return t, nil
-		}
-	default:
-		if f, err := strconv.ParseFloat(string(value), 64); err == nil && f >= 0 && f < maxUnix {
-			return time.UnixMicro(int64(math.Round(f * 1e6))).UTC(), nil
-		}
-	}
-	return t, fmt.Errorf(`"time" must be like 2026-11-26T10:30:00Z, or seconds since 1970, not %.40q`, bytes.Trim(value, `"`))
+	return nil, fmt.Errorf("%s must be a string, not %.32q", name, value)
 }
 
 // ValueLen checks the JSON value that doc starts with, and returns its length. If doc ends too soon, the

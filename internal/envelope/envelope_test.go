@@ -46,6 +46,22 @@ func FuzzLinesReadBack(f *testing.F) {
 	})
 }
 
+func FuzzTimeAgreesWithPackageTime(f *testing.F) {
+	for _, text := range []string{"2026-11-26T10:30:00Z", "2026-11-26T23:59:59.999999999Z", "0001-01-01T00:00:00.5Z", "2026-02-30T10:30:00Z",
+		"2026-11-26T24:00:00Z", "2026-11-26T10:60:00Z", "2026-11-26T10:30:60Z", "2026-11-26T10:30:00.Z", "2026-11-26T10:30:00.1aZ"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		want, err := time.Parse(time.RFC3339, text)
+		var v View
+		for range 2 {
+			if v.setUTC([]byte(text)) && (err != nil || !v.Time.Equal(want)) {
+				t.Errorf("%q: got %v, want %v, %v", text, v.Time, want, err)
+			}
+		}
+	})
+}
+
 func TestTimeSpellings(t *testing.T) {
 	want := time.Date(2026, 11, 26, 10, 30, 0, 5e8, time.UTC)
 	for _, text := range []string{`"2026-11-26T11:30:00.5+01:00"`, `"2026-11-26 10:30:00.5"`, `"2026-11-26 10:30:00.5+00"`,

@@ -1,5 +1,7 @@
 package envelope
 
+import "github.com/scrub/scrub/internal/event"
+
 // maxDepth is the envelope around the deepest data that encoding/json accepts.
 const maxDepth = 10_001
 
@@ -85,29 +87,15 @@ func (s scanner) text(i int) int {
 	if s.at(i) != '"' {
 		return ^i
 	}
-	for i++; i < len(s); i++ {
-		switch c := s[i]; {
-		case !endsRun[c]:
-		case c == '"':
+	for i++; i >= 0; i = s.escape(i + 1) {
+		if i = event.TextEnd([]byte(s), i); s.at(i) == '"' {
 			return i + 1
-		case c != '\\':
+		} else if s.at(i) != '\\' {
 			return ^i
-		default:
-			if i = s.escape(i + 1); i < 0 {
-				return i
-			}
-			i--
 		}
 	}
-	return ^i
+	return i
 }
-
-var endsRun = func() (t [256]bool) {
-	for c := range t {
-		t[c] = c < ' ' || c == '"' || c == '\\'
-	}
-	return t
-}()
 
 func (s scanner) escape(i int) int {
 	switch s.at(i) {

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"math"
@@ -96,12 +97,13 @@ func FuzzParseID(f *testing.F) {
 		f.Add(text, uint64(math.MaxUint64))
 	}
 	f.Fuzz(func(t *testing.T, text string, n uint64) {
-		if id, ok := ParseID(text); ok && (id.String() != text || strings.ToUpper(text) != text) {
-			t.Errorf("%q parsed as %v", text, id)
-		}
-		want := ID{DeriveSender(text), n}
-		if got, ok := ParseID([]byte(want.String())); !ok || got != want {
-			t.Errorf("%v parsed as %v, %v", want, got, ok)
+		for _, id := range []ID{{}, {s, 7}} {
+			if ok := id.Parse([]byte(text)); ok && (id.String() != text || strings.ToUpper(text) != text) || !ok && id != (ID{}) {
+				t.Errorf("%q parsed as %v", text, id)
+			}
+			if want := (ID{DeriveSender(text), n}); !id.Parse([]byte(want.String())) || id != want {
+				t.Errorf("%v parsed as %v", want, id)
+			}
 		}
 	})
 }
@@ -114,4 +116,20 @@ func FuzzAppendString(f *testing.F) {
 			t.Errorf("%q came back as %q, %v", s, got, err)
 		}
 	})
+}
+
+func TestTextEndStopsWhereJSONSaysSo(t *testing.T) {
+	for at := range 20 {
+		for c := range 256 {
+			for _, filler := range []byte{' ', '!', '#', '[', ']', 0x80, 0xa2, 0xdc, 0xff} {
+				text, want := bytes.Repeat([]byte{filler}, 20), 20
+				if text[at] = byte(c); c < ' ' || c == '"' || c == '\\' {
+					want = at
+				}
+				if got := TextEnd(text, 0); got != want {
+					t.Fatalf("%q: got %d, want %d", text, got, want)
+				}
+			}
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/base32"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"sync/atomic"
 )
@@ -36,33 +37,31 @@ func (id ID) String() string {
 	return string(strconv.AppendUint(append(append(buf[:0], id.Sender[:]...), '-'), id.Counter, 10))
 }
 
-// ParseID is the inverse of [ID.String]. It reports false for any other text,
-// such as an id of the sender's own choosing.
-func ParseID[S string | []byte](s S) (id ID, ok bool) {
+// Parse is the inverse of [ID.String]. For any other text, such as an id of the
+// sender's own choosing, it reports false and leaves the zero ID. It is quickest
+// if id already has the text's sender.
+func (id *ID) Parse(text []byte) bool {
 	const n = len(id.Sender)
-	if len(s) < n+2 || s[n] != '-' || (s[n+1] == '0' && len(s) > n+2) {
-		return ID{}, false
+	ok := len(text) >= n+2 && text[n] == '-' && (text[n+1] != '0' || len(text) == n+2)
+	if ok && (id.Sender[0] == 0 || string(id.Sender[:]) != string(text[:n])) {
+		id.Sender = Sender(text)
+		ok = !slices.ContainsFunc(text[:n], func(c byte) bool { return !base32Digits[c] })
 	}
-	copy(id.Sender[:], s)
-	var seen byte
-	for _, c := range &id.Sender {
-		seen |= notBase32[c]
+	var counter uint64
+	for i := n + 1; ok && i < len(text); i++ {
+		d := uint64(text[i] - '0')
+		ok = d <= 9 && (i <= n+19 || counter <= (math.MaxUint64-d)/10)
+		counter = counter*10 + d
 	}
-	for i := n + 1; i < len(s); i++ {
-		d := uint64(s[i] - '0')
-		if d > 9 || (i > n+19 && id.Counter > (math.MaxUint64-d)/10) {
-			return ID{}, false
-		}
-		id.Counter = id.Counter*10 + d
+	if id.Counter = counter; !ok {
+		*id = ID{}
 	}
-	return id, seen == 0
+	return ok
 }
 
-var notBase32 = func() (t [256]byte) {
+var base32Digits = func() (t [256]bool) {
 	for c := range t {
-		if (c < 'A' || c > 'Z') && (c < '2' || c > '7') {
-			t[c] = 1
-		}
+		t[c] = 'A' <= c && c <= 'Z' || '2' <= c && c <= '7'
 	}
 	return t
 }()

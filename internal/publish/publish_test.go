@@ -88,7 +88,7 @@ func TestEachEventKeepsOneIDThroughRetries(t *testing.T) {
 	defer c.mu.Unlock()
 	distinct := map[string]bool{}
 	for text, data := range c.dataByID {
-		if id, ok := event.ParseID(text); !ok || id.Counter >= writers*each {
+		if id := new(event.ID); !id.Parse([]byte(text)) || id.Counter >= writers*each {
 			t.Fatalf("the id %s leaves a gap", text)
 		}
 		distinct[data] = true

@@ -124,6 +124,11 @@ func (s Set) Contains(t time.Time) bool {
 	return len(s) == 0 || slices.ContainsFunc(s, func(r Range) bool { return r.Contains(t) })
 }
 
+// Covers reports whether all of o, which has both its bounds, is in one range of s.
+func (s Set) Covers(o Range) bool {
+	return len(s) == 0 || slices.ContainsFunc(s, func(r Range) bool { return r.Contains(o.From) && r.Contains(o.To.Add(-1)) })
+}
+
 // Overlaps reports whether some instant is in both s and o.
 func (s Set) Overlaps(o Range) bool { return len(s) == 0 || slices.ContainsFunc(s, o.Overlaps) }
 
