@@ -15,24 +15,6 @@ import (
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
-// storageFlags say where a collector keeps events.
-type storageFlags struct {
-	dataDir, archive string
-}
-
-func (f *storageFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.dataDir, "data-dir", "", "keep data in this `folder` (default: scrub, in the user's data folder)")
-	cmd.Flags().StringVar(&f.archive, "archive", "", "archive events in this folder or s3:// `location` (default: archive, in the data folder)")
-}
-
-// settle fills in the default data folder.
-func (f *storageFlags) settle() (err error) {
-	if f.dataDir == "" {
-		f.dataDir, err = defaultDataDir()
-	}
-	return err
-}
-
 // addArchiveFlag gives cmd --archive, and the server flags that its default
 // depends on. The function returned gives the archive's location.
 func (a *app) addArchiveFlag(cmd *cobra.Command) func() (string, error) {

@@ -13,8 +13,6 @@ func newCancelCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "cancel ID",
 		Short:             "End a query now, and keep its results",
-		GroupID:           groupQuery,
-		Args:              takes("ID"),
 		ValidArgsFunction: a.completer(runningQueryIDs),
 	}
 	format := addFormatFlag(cmd, formatTable)

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/signal"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,14 +20,15 @@ import (
 )
 
 type captureFlags struct {
-	services            []string
-	all, detach         bool
-	where, sample, span string
-	limit               uint64
+	services      []string
+	all, detach   bool
+	where, sample string
+	lifetime      span
+	limit         uint64
 }
 
 func newCaptureCommand(a *app) *cobra.Command {
-	var f captureFlags
+	f := captureFlags{lifetime: span(2 * time.Minute)}
 	cmd := &cobra.Command{
 		Use:   "capture [STREAM] {--service S | --all}",
 		Short: "Record calls and their answers, for replay",
@@ -41,13 +40,12 @@ server streams are recorded. Each is a query of its own:
 SELECT * FROM STREAM WHERE ... INTO 'capture.*'.`,
 		Example: `  scrub capture --service checkout --for 1h
   scrub capture http.server --all --where "path LIKE '/api/%'" --sample 10%`,
-		GroupID:   groupReplay,
 		ValidArgs: scrubv1.CaptureStreams(),
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 && !slices.Contains(cmd.ValidArgs, strings.ToLower(args[0])) {
-				return usageError(cmd, fmt.Errorf("%q cannot be captured: use one of %s", args[0], strings.Join(cmd.ValidArgs, ", ")))
+				return usageError(cmd, fmt.Errorf("%q cannot be captured: use one of %s, or name a service with --service", args[0], strings.Join(cmd.ValidArgs, ", ")))
 			}
-			return takes()(cmd, args[min(len(args), 1):])
+			return checkArgs(cmd, args)
 		},
 	}
 	flags := cmd.Flags()
@@ -55,7 +53,7 @@ SELECT * FROM STREAM WHERE ... INTO 'capture.*'.`,
 	flags.BoolVar(&f.all, "all", false, "record every service")
 	flags.StringVar(&f.where, "where", "", "record only the calls for which this `condition` holds")
 	flags.StringVar(&f.sample, "sample", "", "record this `share` of the calls, such as 10%")
-	flags.StringVar(&f.span, "for", "2m", "record for this `duration`")
+	flags.Var(&f.lifetime, "for", "record for this `duration`")
 	flags.Uint64Var(&f.limit, "limit", 0, "stop after this `number` of calls of a stream")
 	flags.BoolVar(&f.detach, "detach", false, "print the id of each stream's query, and leave them running")
 	format := addFormatFlag(cmd, formatTable)
@@ -113,7 +111,7 @@ func (f captureFlags) clauses() (string, error) {
 		}
 		text += fmt.Sprintf(" SAMPLE %.12g%% EVENTS", 100*share)
 	}
-	return fmt.Sprintf("%s INTO '%s' FOR %s", text, scrubv1.CaptureKey, f.span), nil
+	return fmt.Sprintf("%s INTO '%s' FOR %s", text, scrubv1.CaptureKey, time.Duration(f.lifetime)), nil
 }
 
 // streams returns those that were asked for and that the chosen services have.
@@ -186,26 +184,17 @@ func (a *app) startCaptures(ctx context.Context, client *control.Client, streams
 
 func (a *app) leaveCaptures(captures []streamCapture, format format) error {
 	var queries []*scrubv1.Query
-	var ids strings.Builder
 	for _, c := range captures {
 		queries = append(queries, c.Query)
-		fmt.Fprintln(&ids, c.GetId())
 	}
 	a.notef(`"scrub results ID" waits until a capture is in the archive, and "scrub cancel ID" ends it`)
-	if format != formatTable {
-		return queryListing(queries...).Write(a.stdout, format)
-	}
-	_, err := fmt.Fprint(a.stdout, ids.String())
-	return err
+	return a.printDetached(format, queries...)
 }
 
 // followCaptures waits for the captures to end, and says what they recorded.
 func (a *app) followCaptures(ctx context.Context, client *control.Client, captures []streamCapture, format format) error {
-	if !signal.Ignored(syscall.SIGHUP) { // closing the terminal also cancels
-		var stop context.CancelFunc
-		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
-		defer stop()
-	}
+	ctx, stop := untilHangup(ctx)
+	defer stop()
 	archive, archiveErr := fleetArchive(ctx, client)
 	view := render.NewCaptures(a.stderr)
 	errs := make([]error, len(captures))

@@ -18,9 +18,9 @@ import (
 
 func newCatCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "cat RANGE...",
-		GroupID: groupEvents,
-		Short:   "Print archived events as JSON lines",
+		Use:   "cat RANGE...",
+		Short: "Print archived events as JSON lines",
+		Args:  cobra.ArbitraryArgs, // the reader of ranges has a better message for none
 		Long: `Print the archived events of some time ranges as JSON lines, day by day, without
 repeats. It needs no server.
 

@@ -12,11 +12,8 @@ import (
 
 func newCollectorsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "collectors",
-		Short:             "List the running collectors, with their builds and rates",
-		GroupID:           groupQuery,
-		Args:              takes(),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:   "collectors",
+		Short: "List the running collectors, with their builds and rates",
 	}
 	format := addFormatFlag(cmd, formatTable)
 	return a.withClient(cmd, func(ctx context.Context, client *control.Client, _ []string) error {

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
 	"github.com/scrub/scrub/controlplane"
@@ -18,8 +16,9 @@ func newControlPlaneCommand(a *app) *cobra.Command {
 		Long: `Serves the control API and the hosts' leases, and the console on --http. It keeps
 nothing itself: run any number on one etcd and one Redis.`,
 	}
+	listeners := addListenFlags(cmd, dial.DefaultAddr, defaultHTTP)
 	cfg := addControlPlaneLimits(cmd)
-	return a.asServer(cmd, dial.DefaultAddr, defaultHTTP, func(_ context.Context, s site) ([]serve.Part, error) {
+	return a.asServer(cmd, listeners, func(s site) ([]serve.Part, error) {
 		console.Mount(s.server)
 		cfg.Etcd, cfg.Redis, cfg.Logger = s.etcd, s.redis, s.logger
 		plane, err := controlplane.New(*cfg)

@@ -16,8 +16,6 @@ func newDemoCommand(a *app) *cobra.Command {
 		Short: "Start a sample shop, and find its faults with queries and a replay",
 		Long: `Starts the servers and a sample shop on free loopback ports, runs some commands
 against them, and stops. It leaves nothing behind.`,
-		Args:              takes(),
-		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return demo.Run(cmd.Context(), demo.Config{
 				Out:     a.stdout,

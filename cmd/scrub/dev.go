@@ -10,7 +10,6 @@ import (
 
 	"github.com/scrub/scrub/cmd/scrub/internal/demo"
 	"github.com/scrub/scrub/cmd/scrub/internal/shop"
-	"github.com/scrub/scrub/collector"
 	"github.com/scrub/scrub/controlplane"
 	"github.com/scrub/scrub/controlplane/console"
 	"github.com/scrub/scrub/internal/dial"
@@ -20,42 +19,36 @@ import (
 const defaultHTTP = "127.0.0.1:7480"
 
 type devFlags struct {
-	listenFlags
-	backendFlags
-	storageFlags
-	eventFlags
+	listeners    *listenFlags
+	backends     *backendFlags
 	controlPlane *controlplane.Config
-	collector    *collector.Config
+	collector    *collectorFlags
 	demo         bool
 }
 
 func newDevCommand(a *app) *cobra.Command {
 	var f devFlags
 	cmd := &cobra.Command{
-		Use:   "dev",
-		Short: "Run all the servers in one process",
+		Use:        "dev",
+		SuggestFor: []string{"serve", "server", "start"},
+		Short:      "Run all the servers in one process",
 		Long: `Runs a control plane and a collector until Ctrl-C. Without --etcd it embeds etcd.
 Without --redis, results live in memory and end with the process.`,
-		Example:           "  scrub dev --demo",
-		GroupID:           groupServers,
-		Args:              takes(),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return a.runDev(cmd.Context(), f) },
+		Example: "  scrub dev --demo",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.runDev(cmd.Context(), f) },
 	}
-	f.listenFlags.add(cmd, dial.DefaultAddr, defaultHTTP)
-	f.backendFlags.add(cmd, nil, "")
-	f.storageFlags.add(cmd)
-	f.eventFlags.add(cmd)
-	f.controlPlane, f.collector = addControlPlaneLimits(cmd), addCollectorLimits(cmd)
 	cmd.Flags().BoolVar(&f.demo, "demo", false, "also run the sample shop, with eight hours of traffic")
+	f.listeners = addListenFlags(cmd, dial.DefaultAddr, defaultHTTP)
+	f.controlPlane, f.collector = addControlPlaneLimits(cmd), addCollectorFlags(cmd, f.listeners)
+	f.backends = addBackendFlags(cmd, nil, "")
 	return cmd
 }
 
 func (a *app) runDev(ctx context.Context, f devFlags) (err error) {
-	if err := errors.Join(f.settle(), f.load()); err != nil {
+	if err := errors.Join(f.collector.settle(), f.backends.load()); err != nil {
 		return err
 	}
-	front, err := a.serveConfig(f.listenFlags)
+	front, err := a.serveConfig(f.listeners)
 	if err != nil {
 		return err
 	}
@@ -64,10 +57,11 @@ func (a *app) runDev(ctx context.Context, f devFlags) (err error) {
 	}
 	logger := front.Logger
 	servers, err := stack.Start(ctx, stack.Config{
-		Listen: front.Listen, HTTP: front.HTTP, Fluent: f.fluent, Security: front.Security, Insecure: front.Insecure,
-		DataDir: f.dataDir, Archive: f.archive, AMQP: f.amqp, Etcd: f.etcd, Redis: f.redis,
-		EtcdLogin: f.etcdLogin, RedisLogin: f.redisLogin, ControlPlane: *f.controlPlane, Collector: *f.collector,
-		Command: "dev", Version: version(), Logger: logger, Mount: console.Mount,
+		Listen: front.Listen, HTTP: front.HTTP, Fluent: front.Fluent, Security: front.Security, Insecure: front.Insecure,
+		DataDir: f.collector.DataDir, Archive: f.collector.Archive, AMQP: f.collector.amqp,
+		Etcd: f.backends.etcd, Redis: f.backends.redis, EtcdLogin: f.backends.etcdLogin, RedisLogin: f.backends.redisLogin,
+		ControlPlane: *f.controlPlane, Collector: *f.collector.Config,
+		Command: front.Command, Version: front.Version, Logger: logger, Mount: console.Mount,
 	})
 	if err != nil {
 		return err
@@ -101,8 +95,8 @@ func (a *app) welcome(f devFlags, servers *stack.Stack, store *demo.Shop) {
 	if servers.FluentAddr() != "" {
 		text += fmt.Sprintf("  Fluent    %s\n", servers.FluentAddr())
 	}
-	text += fmt.Sprintf("  data      %s\n  archive   %s\n", f.dataDir, servers.Archive())
-	if f.redis == "" {
+	text += fmt.Sprintf("  data      %s\n  archive   %s\n", f.collector.DataDir, servers.Archive())
+	if f.backends.redis == "" {
 		text += "  results   in memory, so they end with this process; --redis keeps them\n"
 	}
 	addr := ""

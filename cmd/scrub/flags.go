@@ -3,17 +3,22 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
+	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"github.com/scrub/scrub/cmd/scrub/internal/control"
 	"github.com/scrub/scrub/cmd/scrub/internal/render"
 	"github.com/scrub/scrub/internal/dial"
+	"github.com/scrub/scrub/internal/engine"
+	"github.com/scrub/scrub/internal/schema"
 )
 
 // serverFlags say where the control plane is, and how to talk to it.
@@ -56,6 +61,7 @@ func (a *app) withClient(cmd *cobra.Command, run func(context.Context, *control.
 
 // addServerFlags gives cmd --addr, and the flags that secure the connection.
 func (a *app) addServerFlags(cmd *cobra.Command) {
+	defer underHeading(cmd, "Connection")()
 	flags := cmd.Flags()
 	flags.StringVar(&a.server.addr, "addr", "", "the control plane's `host:port` (default "+dial.DefaultAddr+")")
 	flags.StringVar(&a.server.token, "token", "", "the `token` to present to the servers")
@@ -80,6 +86,21 @@ func addFormatFlag(cmd *cobra.Command, byDefault format) *format {
 	_ = cmd.RegisterFlagCompletionFunc("format", // fails only for a flag that does not exist
 		cobra.FixedCompletions([]string{"table", "json", "csv"}, cobra.ShellCompDirectiveNoFileComp))
 	return &byDefault
+}
+
+// A span is a flag's or an argument's length of time, written as in SQL.
+type span time.Duration
+
+func (s *span) Type() string   { return "duration" }
+func (s *span) String() string { return render.Span(time.Duration(*s)) }
+
+func (s *span) Set(text string) error {
+	v := engine.Cast(engine.String(text), schema.Duration)
+	if v.Failed() || v.Duration() <= 0 || !strings.ContainsFunc(text, unicode.IsLetter) {
+		return errors.New("give a duration such as 30s, 10m or 1h30m")
+	}
+	*s = span(v.Duration())
+	return nil
 }
 
 // defaultDataDir returns where scrub dev keeps its data.

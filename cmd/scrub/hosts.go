@@ -15,11 +15,8 @@ const noHosts = `no host is attached; a service attaches with hostsdk.Start, and
 
 func newHostsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "hosts",
-		Short:             "List the attached hosts",
-		GroupID:           groupQuery,
-		Args:              takes(),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:   "hosts",
+		Short: "List the attached hosts",
 	}
 	format := addFormatFlag(cmd, formatTable)
 	service := cmd.Flags().String("service", "", "list only the hosts of the service of this `name`")

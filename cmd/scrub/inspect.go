@@ -26,9 +26,6 @@ func newInspectCommand(a *app) *cobra.Command {
 port or token, and watches them for a second to give their rates. A server's are
 those of its /metrics. It also removes what killed processes have left behind.
 It needs Linux or macOS.`,
-		GroupID:           groupServers,
-		Args:              takes(),
-		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	format := addFormatFlag(cmd, formatTable)
 	watch := cmd.Flags().Bool("watch", false, "show them again each second, until Ctrl-C")

@@ -15,6 +15,7 @@ import (
 
 // addControlPlaneLimits gives cmd a flag for each limit in the returned configuration.
 func addControlPlaneLimits(cmd *cobra.Command) *controlplane.Config {
+	defer underHeading(cmd, "Limits of a control plane")()
 	cfg, flags := &controlplane.Config{}, cmd.Flags()
 	flags.DurationVar(&cfg.MaxLifetime, "max-lifetime", 0, "the longest `time` that a query may run, extensions included (default 24h)")
 	flags.IntVar(&cfg.MaxQueries, "max-queries", 0, "run at most `n` queries at once in the whole fleet (default 1000)")
@@ -28,6 +29,7 @@ func addControlPlaneLimits(cmd *cobra.Command) *controlplane.Config {
 
 // addCollectorLimits is like addControlPlaneLimits.
 func addCollectorLimits(cmd *cobra.Command) *collector.Config {
+	defer underHeading(cmd, "Limits of a collector")()
 	cfg, flags := &collector.Config{}, cmd.Flags()
 	flags.DurationVar(&cfg.Grace, "grace", 0, "the `time` that a window waits for hosts that have not reported (default 5s)")
 	flags.IntVar(&cfg.MaxGroups, "max-groups", 0, "keep at most `n` groups in a window (default 1000000)")

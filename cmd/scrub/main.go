@@ -30,6 +30,14 @@ func interruptible() context.Context {
 	return ctx
 }
 
+// untilHangup returns a context that closing the terminal also cancels, except under nohup.
+func untilHangup(ctx context.Context) (context.Context, context.CancelFunc) {
+	if signal.Ignored(syscall.SIGHUP) {
+		return context.WithCancel(ctx)
+	}
+	return signal.NotifyContext(ctx, syscall.SIGHUP)
+}
+
 // awaitTwo calls first at one signal, and returns at another. One that follows at once is an echo:
 // timeout(1) signals both the process and its group.
 func awaitTwo(signals <-chan os.Signal, first func()) {

@@ -33,9 +33,8 @@ const (
 
 func newPublishCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "publish KEY [SOURCE...]",
-		GroupID: groupEvents,
-		Short:   "Send JSON records as events",
+		Use:   "publish KEY [SOURCE...]",
+		Short: "Send JSON records as events",
 		Long: `Sends each JSON record as the data of an event under KEY. A SOURCE is a file, a
 folder, an s3:// location, a URL or - (the default) for standard input. It holds
 JSON lines, arrays or single objects, plain or compressed by gzip or zstd. A URL's
@@ -48,7 +47,7 @@ It stops at a bad record, with everything before that published.`,
     --transform "SELECT id, total * 100 AS cents, paid_at AS _time WHERE total > 0"`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return takes("KEY")(cmd, args)
+				return checkArgs(cmd, args)
 			}
 			if err := event.CheckPublishKey(args[0]); err != nil {
 				return usageError(cmd, err)

@@ -12,11 +12,8 @@ import (
 
 func newQueriesCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "queries",
-		Short:             "List the running queries",
-		GroupID:           groupQuery,
-		Args:              takes(),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:   "queries",
+		Short: "List the running queries",
 	}
 	format := addFormatFlag(cmd, formatTable)
 	ended := cmd.Flags().Bool("ended", false, "also list the queries that have ended, while their results are kept")

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
@@ -15,13 +13,15 @@ import (
 
 	"github.com/scrub/scrub/cmd/scrub/internal/control"
 	"github.com/scrub/scrub/cmd/scrub/internal/render"
+	"github.com/scrub/scrub/internal/sql"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
 func newQueryCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "query SQL",
-		Short: "Ask the running services a question",
+		Use:        "query SQL",
+		SuggestFor: []string{"sql", "select", "ask"},
+		Short:      "Ask the running services a question",
 		Long: `Runs a query on the hosts that it chooses, until its FOR has passed (2m if it has
 none) or its LIMIT of rows has come. Ctrl-C cancels it and prints what there is.
 If SQL is "-", it is read from standard input.
@@ -37,13 +37,11 @@ is then events, and WINDOW goes by each event's own time.`,
   scrub query --assert "n = 0" "SELECT count(*) AS n FROM log WHERE level = 'ERROR' FOR 1m"
   id=$(scrub query --detach "SELECT count(*) FROM grpc.server WINDOW 1m FOR 1h")
   scrub query --from 2026-11 "SELECT key, count(*) FROM events GROUP BY 1 WINDOW 1d"`,
-		GroupID:           groupQuery,
-		ValidArgsFunction: cobra.NoFileCompletions,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 1 {
 				return usageError(cmd, errors.New("put the whole query in quotes, as one argument"))
 			}
-			return takes("SQL")(cmd, args)
+			return checkArgs(cmd, args)
 		},
 	}
 	format := addFormatFlag(cmd, formatTable)
@@ -52,42 +50,52 @@ is then events, and WINDOW goes by each event's own time.`,
 	cmd.Flags().StringVar(&check.condition, "assert", "", "fail unless this `condition` is TRUE on every row")
 	history := a.addHistoryFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx := cmd.Context()
-		sql, err := a.sqlText(args[0])
-		if err != nil {
+		text, err := a.sqlText(args[0])
+		switch {
+		case err != nil:
 			return err
-		}
-		if check.condition == "" && cmd.Flags().Changed("assert") || check.condition != "" && *detach {
+		case check.condition == "" && cmd.Flags().Changed("assert") || check.active() && *detach:
 			return usageError(cmd, errors.New("--assert needs a condition, and waits for the answer, so it does not go with --detach"))
-		}
-		if history.given() {
-			if *detach {
-				return usageError(cmd, errors.New("a query of the archive runs here, so it cannot be detached"))
-			}
-			follow, err := a.history(ctx, history, sql)
+		case history.given() && *detach:
+			return usageError(cmd, errors.New("a query of the archive runs here, so it cannot be detached"))
+		case history.given():
+			follow, err := a.history(cmd.Context(), history, text)
 			if err != nil {
 				return err
 			}
-			return a.showResults(ctx, nil, *format, check, follow)
+			return a.showResults(cmd.Context(), nil, *format, check, follow)
+		case onCommandLine(cmd, "archive"):
+			return usageError(cmd, errors.New("only a query with --from or --to reads the archive; for all of it, give --to now"))
 		}
-		client, err := a.connect(ctx)
+		return a.queryLive(cmd.Context(), text, *format, check, *detach)
+	}
+	return cmd
+}
+
+// queryLive puts a query to the running services.
+func (a *app) queryLive(ctx context.Context, text string, format format, check *gate, detach bool) error {
+	client, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	start := func(ctx context.Context) (*scrubv1.Query, error) { return client.Start(ctx, text) }
+	switch explain := sql.IsExplain(text, sql.Limits{}); {
+	case explain && check.active():
+		return errors.New("EXPLAIN runs nothing, so --assert would have nothing to check")
+	case explain:
+		query, rows, err := client.Explain(ctx, text)
 		if err != nil {
 			return err
 		}
-		defer client.Close()
-		if isExplain(sql) {
-			return a.explainQuery(ctx, client, sql, *format, check)
-		}
-		start := func(ctx context.Context) (*scrubv1.Query, error) { return client.Start(ctx, sql) }
-		if *detach {
-			return a.detachQuery(ctx, start, *format)
-		}
-		if err := check.rehearse(ctx, client, sql); err != nil {
-			return err
-		}
-		return a.runQuery(ctx, client, start, *format, check)
+		return render.Explanation(a.stdout, format, query, rows)
+	case detach:
+		return a.detachQuery(ctx, start, format)
 	}
-	return cmd
+	if err := check.rehearse(ctx, client, text); err != nil {
+		return err
+	}
+	return a.runQuery(ctx, client, start, format, check)
 }
 
 // sqlText returns the query that an argument holds or points to.
@@ -108,11 +116,8 @@ type starter func(context.Context) (*scrubv1.Query, error)
 
 // runQuery runs a query to its end and prints its results.
 func (a *app) runQuery(ctx context.Context, client *control.Client, start starter, format format, check *gate) error {
-	if !signal.Ignored(syscall.SIGHUP) { // closing the terminal also cancels
-		var stop context.CancelFunc
-		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
-		defer stop()
-	}
+	ctx, stop := untilHangup(ctx)
+	defer stop()
 	query, err := start(ctx)
 	if err != nil {
 		return err
@@ -151,9 +156,18 @@ func (a *app) detachQuery(ctx context.Context, start starter, format format) err
 		return err
 	}
 	a.notef(`running for %s; "scrub results %s" shows the results`, render.Span(query.GetTimeLeft().AsDuration()), query.GetId())
+	return a.printDetached(format, query)
+}
+
+// printDetached prints queries that were left running. For a table that is only their ids, for a shell to keep.
+func (a *app) printDetached(format format, queries ...*scrubv1.Query) error {
 	if format != formatTable {
-		return queryListing(query).Write(a.stdout, format)
+		return queryListing(queries...).Write(a.stdout, format)
 	}
-	_, err = fmt.Fprintln(a.stdout, query.GetId())
-	return err
+	for _, q := range queries {
+		if _, err := fmt.Fprintln(a.stdout, q.GetId()); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -27,8 +27,9 @@ func TestReference(t *testing.T) {
 
 	var b strings.Builder
 	b.WriteString(written + marker)
+	described := map[string]string{}
 	for _, cmd := range newRootCommand(newApp(nil, io.Discard, io.Discard)).Commands() {
-		describe(&b, cmd)
+		describe(&b, cmd, described)
 	}
 	if *updateReference {
 		if err := os.WriteFile(path, []byte(b.String()), 0o644); err != nil {
@@ -39,7 +40,8 @@ func TestReference(t *testing.T) {
 	}
 }
 
-func describe(w io.Writer, cmd *cobra.Command) {
+// describe writes a command's entry. described has the command under which each heading's flags are.
+func describe(w io.Writer, cmd *cobra.Command, described map[string]string) {
 	fmt.Fprintf(w, "\n### %s\n\n%s.\n\n```\n%s\n", cmd.CommandPath(), cmd.Short, cmd.UseLine())
 	for _, text := range []string{cmd.Long, cmd.Example} {
 		if text != "" {
@@ -48,11 +50,19 @@ func describe(w io.Writer, cmd *cobra.Command) {
 	}
 	fmt.Fprint(w, "```\n")
 
-	heading := "\n| Flag | Meaning | Default |\n|---|---|---|\n"
-	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		if f.Hidden || f.Name == "addr" || f.Name == "token" || f.Name == "ca" { // described once, above
-			return
+	for _, s := range flagSections(cmd) {
+		if first := described[s.heading]; first != "" && s.heading != ownFlags {
+			fmt.Fprintf(w, "\n%s: as for [scrub %s](#scrub-%[2]s).\n", s.heading, first)
+			continue
 		}
+		described[s.heading] = cmd.Name()
+		describeFlags(w, s)
+	}
+}
+
+func describeFlags(w io.Writer, s flagSection) {
+	fmt.Fprintf(w, "\n| %s | Meaning | Default |\n|---|---|---|\n", s.heading)
+	s.VisitAll(func(f *pflag.Flag) {
 		value, usage := pflag.UnquoteUsage(f)
 		byDefault := "`" + f.DefValue + "`"
 		switch f.DefValue {
@@ -60,7 +70,6 @@ func describe(w io.Writer, cmd *cobra.Command) {
 			byDefault = ""
 		}
 		usage = strings.NewReplacer("|", `\|`, "*", `\*`, "\n", " ").Replace(usage)
-		fmt.Fprintf(w, "%s| `%s` | %s | %s |\n", heading, strings.TrimSpace("--"+f.Name+" "+value), usage, byDefault)
-		heading = ""
+		fmt.Fprintf(w, "| `%s` | %s | %s |\n", strings.TrimSpace("--"+f.Name+" "+value), usage, byDefault)
 	})
 }

@@ -18,9 +18,8 @@ import (
 
 func newReplayCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "replay [SOURCE...] --target ADDR",
-		GroupID: groupReplay,
-		Short:   "Send production's requests to another build, and judge its answers",
+		Use:   "replay [SOURCE...] --target ADDR",
+		Short: "Send production's requests to another build, and judge its answers",
 		Long: `Replay reads requests from logs or from the archive's captures, collapses them to
 the distinct ones, sends each to the target, and compares the answer with what
 production gave.
@@ -100,7 +99,7 @@ func (a *app) replay(ctx context.Context, config replay.Config, f format, files 
 	if rows != nil {
 		printErr = rows.Flush()
 	}
-	if !errors.Is(err, errClosedPipe) {
+	if err == nil || r.Read > 0 && !errors.Is(err, errClosedPipe) {
 		_ = r.WriteAccounts(a.stderr) // there is nowhere to report a failure of stderr
 	}
 	if r.Sent > 0 {

@@ -27,8 +27,8 @@ type replayFlags struct {
 func addReplayFlags(a *app, cmd *cobra.Command) *replayFlags {
 	r := new(replayFlags)
 	f := cmd.Flags()
-	f.SortFlags = false
 
+	done := underHeading(cmd, "Which requests")
 	f.StringVar(&r.from, "from", "", "use requests from this `time` on, such as 2h, yesterday or 2026-11-26 10:30 (UTC)")
 	f.StringVar(&r.to, "to", "", "use requests before this `time`, or through the day, month or year that it names")
 	f.StringVar(&r.LogFormat, "log-format", "", "the logs' `format`, if their content does not tell: "+strings.Join(source.Formats(), ", "))
@@ -39,7 +39,9 @@ func addReplayFlags(a *app, cmd *cobra.Command) *replayFlags {
 	f.StringVar(&r.Choose.Where, "where", "", "use requests that meet a SQL `condition` on method, host, path, query, status and user_agent")
 	f.StringVar(&r.sample, "sample", "", "use this `share` of the distinct requests, such as 10%")
 	f.IntVar(&r.Limit, "limit", 0, "send at most `n` requests, the most frequent (with --speed, the earliest)")
+	done()
 
+	done = underHeading(cmd, "Sending")
 	f.StringVar(&r.Target, "target", "", "the new build's `address`: host:port, or an https:// URL for TLS")
 	f.StringArrayVar(&r.Headers, "header", nil, "set a header or metadata, as `'Name: value'`; an empty value sends none (repeatable)")
 	f.BoolVar(&r.KeepHost, "keep-host", false, "send the recorded Host, and not the target's")
@@ -52,12 +54,16 @@ func addReplayFlags(a *app, cmd *cobra.Command) *replayFlags {
 	f.StringVar(&r.TLS.Cert, "target-cert", "", "present the client certificate in this PEM `file`")
 	f.StringVar(&r.TLS.Key, "target-key", "", "the PEM `file` with that certificate's key")
 	f.BoolVar(&r.DryRun, "dry-run", false, "print the requests, and send none")
+	done()
 
+	done = underHeading(cmd, "Judging")
 	f.StringVar(&r.Baseline, "baseline", "", "compare with the old build at this `address`, and learn noise from it")
 	f.StringArrayVar(&r.Ignore, "ignore", nil, "do not compare the field at this `path`, such as items.*.id or **.created_at (repeatable)")
 	f.Float64Var(&r.minScore, "min-score", 0, "pass at this `score`, such as 0.99, unless every request to some endpoint fails")
 	f.StringVar(&r.summary, "summary", "", "write the counts, the score and the endpoints to this JSON `file`")
 	f.StringVar(&r.report, "report", "", "write a report to this `file`: a page if it ends in .html, JUnit if in .xml")
+	done()
+
 	r.format = addFormatFlag(cmd, formatTable)
 	r.archive = a.addArchiveFlag(cmd)
 	return r

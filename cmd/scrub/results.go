@@ -16,8 +16,6 @@ func newResultsCommand(a *app) *cobra.Command {
 		Short: "Print a query's results, and follow it to its end",
 		Long: `Prints the results that are stored for a query, and then new ones until it ends.
 Ctrl-C leaves the query running.`,
-		GroupID:           groupQuery,
-		Args:              takes("ID"),
 		ValidArgsFunction: a.completer(anyQueryIDs),
 	}
 	format := addFormatFlag(cmd, formatTable)

@@ -6,18 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-)
-
-// The groups under which help lists commands.
-const (
-	groupQuery   = "query"
-	groupReplay  = "replay"
-	groupEvents  = "events"
-	groupServers = "servers"
 )
 
 func newRootCommand(a *app) *cobra.Command {
@@ -29,55 +22,46 @@ against a new build. To see it work, run "scrub demo".
 
 Every flag can also be set as a variable: --data-dir is SCRUB_DATA_DIR.
 Exit status: 0 fine, 1 a check failed, 2 an error, 3 finished but incomplete.`,
+		Version:           fmt.Sprintf("%s %s %s/%s", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return setFromEnv(cmd.Flags()) },
 	}
-	root.SetFlagErrorFunc(usageError)
-	root.AddGroup(
-		&cobra.Group{ID: groupQuery, Title: "Live queries:"},
-		&cobra.Group{ID: groupReplay, Title: "Capture and replay:"},
-		&cobra.Group{ID: groupEvents, Title: "Events:"},
-		&cobra.Group{ID: groupServers, Title: "Servers:"},
-	)
-	root.AddCommand(
-		// Live queries.
-		newQueryCommand(a),
-		newQueriesCommand(a),
-		newResultsCommand(a),
-		newExtendCommand(a),
-		newCancelCommand(a),
-		newWhyCommand(a),
-		newTraceCommand(a),
-		newSaveCommand(a),
-		newSavedCommand(a),
-		newRunCommand(a),
-		newUnsaveCommand(a),
-		newHostsCommand(a),
-		newCollectorsCommand(a),
-		newStreamsCommand(a),
-
-		// Capture and replay.
-		newCaptureCommand(a),
-		newReplayCommand(a),
-
-		// Events.
-		newPublishCommand(a),
-		newTailCommand(a),
-		newCatCommand(a),
-
-		// Servers.
-		newDevCommand(a),
-		newControlPlaneCommand(a),
-		newCollectorCommand(a),
-		newInspectCommand(a),
-		newTokenCommand(a),
-		newTokensCommand(a),
-
-		newDemoCommand(a),
-		newVersionCommand(a),
-	)
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetFlagErrorFunc(flagError)
+	a.addGroup(root, "To begin", newDemoCommand, newDevCommand)
+	a.addGroup(root, "Live queries",
+		newStreamsCommand, newQueryCommand, newTraceCommand, newHostsCommand,
+		newQueriesCommand, newResultsCommand, newWhyCommand, newExtendCommand, newCancelCommand)
+	a.addGroup(root, "Saved queries", newSaveCommand, newSavedCommand, newRunCommand, newUnsaveCommand)
+	a.addGroup(root, "Capture and replay", newCaptureCommand, newReplayCommand)
+	a.addGroup(root, "Events", newPublishCommand, newTailCommand, newCatCommand)
+	a.addGroup(root, "Operations",
+		newControlPlaneCommand, newCollectorCommand, newCollectorsCommand, newInspectCommand,
+		newTokenCommand, newTokensCommand, newVersionCommand)
 	return root
+}
+
+func init() { cobra.EnableCommandSorting = false } // Help lists commands in the order in which one needs them.
+
+// addGroup adds commands under a title. Unless they say otherwise, their usage lines decide which
+// arguments they accept, and whether Tab offers files.
+func (a *app) addGroup(root *cobra.Command, title string, commands ...func(*app) *cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, newCommand := range commands {
+		cmd := newCommand(a)
+		if cmd.GroupID = title; cmd.Args == nil {
+			cmd.Args = checkArgs
+		}
+		takesFiles := strings.Contains(cmd.Use, "SOURCE") || strings.Contains(cmd.Use, "FILE")
+		if cmd.ValidArgsFunction == nil && cmd.ValidArgs == nil && !takesFiles {
+			cmd.ValidArgsFunction = cobra.NoFileCompletions
+		}
+		cmd.SetUsageFunc(a.writeUsage)
+		root.AddCommand(cmd)
+	}
 }
 
 // run runs one command line and returns its exit status.
@@ -85,10 +69,11 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	a := newApp(stdin, stdout, stderr)
 	root := newRootCommand(a)
 	root.SetArgs(args)
-	root.SetIn(a.stdin)
-	root.SetOut(a.stdout)
-	root.SetErr(a.stderr)
-	return report(a.stderr, root.ExecuteContext(ctx))
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && cmd.CalledAs() == "" { // there is no such command
+		err = fmt.Errorf("%s\nSee \"scrub --help\"", strings.TrimSpace(err.Error()))
+	}
+	return report(a.stderr, err)
 }
 
 // envName returns the variable that stands in for a flag.
@@ -112,20 +97,8 @@ func setFromEnv(flags *pflag.FlagSet) error {
 	return errors.Join(errs...)
 }
 
-// usageError adds to err the way to a command's help.
-func usageError(cmd *cobra.Command, err error) error {
-	return fmt.Errorf("%w\nUsage: %s\nSee \"%s --help\"", err, cmd.UseLine(), cmd.CommandPath())
-}
-
-// takes accepts exactly the named arguments, and names the first one missing.
-func takes(names ...string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) < len(names):
-			return usageError(cmd, fmt.Errorf("missing %s", names[len(args)]))
-		case len(args) > len(names):
-			return usageError(cmd, fmt.Errorf("unexpected argument %q", args[len(names)]))
-		}
-		return nil
-	}
+// onCommandLine reports whether a flag was given other than by its variable.
+func onCommandLine(cmd *cobra.Command, name string) bool {
+	f := cmd.Flags().Lookup(name)
+	return f.Changed && f.Value.String() != os.Getenv(envName(name))
 }

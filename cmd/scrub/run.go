@@ -21,9 +21,7 @@ func newRunCommand(a *app) *cobra.Command {
 		Long: `Runs a saved query as "scrub query" would. Write each value bare, without SQL's
 quotes: it takes the type that its place in the query needs, and is never read as SQL.`,
 		Example:           "  scrub run order-lookup id=42",
-		GroupID:           groupQuery,
 		ValidArgsFunction: a.completer(savedNames),
-		Args:              func(cmd *cobra.Command, args []string) error { return takes("NAME")(cmd, args[:min(len(args), 1)]) },
 	}
 	format := addFormatFlag(cmd, formatTable)
 	detach := cmd.Flags().Bool("detach", false, "print the query's id, and leave it running")

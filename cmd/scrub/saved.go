@@ -13,11 +13,8 @@ import (
 
 func newSavedCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "saved",
-		Short:             "List the saved queries",
-		GroupID:           groupQuery,
-		Args:              takes(),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:   "saved",
+		Short: "List the saved queries",
 	}
 	format := addFormatFlag(cmd, formatTable)
 	return a.withClient(cmd, func(ctx context.Context, client *control.Client, _ []string) error {
@@ -44,8 +41,6 @@ func newUnsaveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "unsave NAME",
 		Short:             "Delete a saved query, and print it",
-		GroupID:           groupQuery,
-		Args:              takes("NAME"),
 		ValidArgsFunction: a.completer(savedNames),
 	}
 	return a.withClient(cmd, func(ctx context.Context, client *control.Client, args []string) error {

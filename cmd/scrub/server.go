@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 
@@ -13,23 +12,6 @@ import (
 	"github.com/scrub/scrub/internal/serve"
 )
 
-// listenFlags are what every server takes.
-type listenFlags struct {
-	listen, http string
-	insecure     bool
-	securityFlags
-	logFlags
-}
-
-func (f *listenFlags) add(cmd *cobra.Command, listen, http string) {
-	flags := cmd.Flags()
-	flags.StringVar(&f.listen, "listen", listen, "serve gRPC at this `host:port`; port 0 picks a free one")
-	flags.StringVar(&f.http, "http", http, "serve HTTP, with /healthz, /readyz and /metrics, at this `host:port`; empty for none")
-	flags.BoolVar(&f.insecure, "insecure", false, "allow listening beyond loopback without TLS, or without --tokens or --client-ca")
-	f.securityFlags.add(cmd)
-	f.logFlags.add(cmd)
-}
-
 // A site is what the part in a server is built on.
 type site struct {
 	etcd   *clientv3.Client
@@ -39,14 +21,8 @@ type site struct {
 }
 
 // asServer makes cmd a command that serves what build returns until it is interrupted.
-func (a *app) asServer(cmd *cobra.Command, listen, http string, build func(context.Context, site) ([]serve.Part, error)) *cobra.Command {
-	var (
-		listeners listenFlags
-		backends  backendFlags
-	)
-	listeners.add(cmd, listen, http)
-	backends.add(cmd, []string{"127.0.0.1:2379"}, "redis://127.0.0.1:6379")
-	cmd.GroupID, cmd.Args, cmd.ValidArgsFunction = groupServers, takes(), cobra.NoFileCompletions
+func (a *app) asServer(cmd *cobra.Command, listeners *listenFlags, build func(site) ([]serve.Part, error)) *cobra.Command {
+	backends := addBackendFlags(cmd, []string{"127.0.0.1:2379"}, "redis://127.0.0.1:6379")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		cfg, err := a.serveConfig(listeners)
 		if err != nil {
@@ -55,9 +31,6 @@ func (a *app) asServer(cmd *cobra.Command, listen, http string, build func(conte
 		if err := backends.load(); err != nil {
 			return err
 		}
-		cfg.Command, cfg.Version = cmd.Name(), version()
-		cfg.SharePort, _ = cmd.Flags().GetBool("share-port") // Only collectors have these flags.
-		cfg.Fluent, _ = cmd.Flags().GetString("fluent")
 		ctx, s := cmd.Context(), site{logger: cfg.Logger}
 		if s.server, err = serve.Listen(cfg); err != nil {
 			return err
@@ -74,7 +47,7 @@ func (a *app) asServer(cmd *cobra.Command, listen, http string, build func(conte
 			return noBackend("--redis", err)
 		}
 		defer s.redis.Close()
-		parts, err := build(ctx, s)
+		parts, err := build(s)
 		if err != nil {
 			return err
 		}

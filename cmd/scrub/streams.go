@@ -20,8 +20,6 @@ func newStreamsCommand(a *app) *cobra.Command {
 		Long: `Lists the streams of the attached hosts. With a name, lists that stream's columns;
 "only" names the methods or services that have a column, where not all do.`,
 		Example:           "  scrub streams grpc.server",
-		GroupID:           groupQuery,
-		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completer(streamNames),
 	}
 	format := addFormatFlag(cmd, formatTable)

@@ -16,16 +16,14 @@ import (
 
 func newTailCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "tail PATTERN...",
-		GroupID: groupEvents,
-		Short:   "Print events as they come, as JSON lines",
+		Use:   "tail PATTERN...",
+		Short: "Print events as they come, as JSON lines",
 		Long: `Prints the events whose keys match any PATTERN, from now until Ctrl-C. In a
 pattern, * is one word and # any number; put it in quotes.
 
 A tail that falls behind holds up nothing. It is told how many events it missed,
 and its exit status is then 3. "scrub cat" has them all.`,
-		Example:           `  scrub tail 'ui.webapp.#' 'errors.#' | jq .data`,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Example: `  scrub tail 'ui.webapp.#' 'errors.#' | jq .data`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return usageError(cmd, errors.New("missing PATTERN; '#', in quotes, matches every key"))

@@ -18,10 +18,7 @@ func newTokenCommand(a *app) *cobra.Command {
 		Long: `Makes a random token and shows it once, on stderr. Stdout gets the line to add
 to the servers' --tokens file, which holds only the token's hash. ROLES are any
 of host, publish, query, capture and admin, between commas.`,
-		Example:           "  scrub token checkout host,publish >> tokens",
-		GroupID:           groupServers,
-		Args:              takes("NAME", "ROLES"),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Example: "  scrub token checkout host,publish >> tokens",
 	}
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		token := "scrub_" + rand.Text()
@@ -40,10 +37,8 @@ of host, publish, query, capture and admin, between commas.`,
 
 func newTokensCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "tokens FILE",
-		Short:   "Check a tokens file, and list its names and roles",
-		GroupID: groupServers,
-		Args:    takes("FILE"),
+		Use:   "tokens FILE",
+		Short: "Check a tokens file, and list its names and roles",
 	}
 	format := addFormatFlag(cmd, formatTable)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {

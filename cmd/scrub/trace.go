@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 	"unicode/utf8"
 
@@ -28,22 +27,16 @@ An asterisk marks the events that matched. Ctrl-C prints what there is.`,
 		Example: `  scrub trace --where "code != 'OK'" --limit 1
   scrub trace http.server --where "duration_ms > 500" --for 10m
   scrub trace log --where "level = 'ERROR'" --format json`,
-		GroupID:           groupQuery,
 		ValidArgsFunction: a.completer(streamNames),
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 1 {
-				return usageError(cmd, fmt.Errorf("unexpected argument %q", args[1]))
-			}
-			return nil
-		},
 	}
 	format := addFormatFlag(cmd, formatTable)
 	request := &scrubv1.RunTraceRequest{}
 	cmd.Flags().StringVar(&request.Where, "where", "", "the `condition`, as after WHERE")
 	cmd.Flags().Uint32Var(&request.Limit, "limit", 10, "stop after this `number` of requests")
-	lifetime := cmd.Flags().Duration("for", time.Minute, "how long to wait for them")
+	lifetime := span(time.Minute)
+	cmd.Flags().Var(&lifetime, "for", "how long to wait for them")
 	return a.withClient(cmd, func(ctx context.Context, client *control.Client, args []string) error {
-		if request.Lifetime = durationpb.New(*lifetime); len(args) > 0 {
+		if request.Lifetime = durationpb.New(time.Duration(lifetime)); len(args) > 0 {
 			request.Stream = args[0]
 		}
 		switch {
@@ -51,8 +44,8 @@ An asterisk marks the events that matched. Ctrl-C prints what there is.`,
 			return usageError(cmd, errors.New(`say which requests, as in --where "code != 'OK'"`))
 		case !utf8.ValidString(request.GetStream() + request.GetWhere()):
 			return errors.New("the stream or the condition is not UTF-8 text")
-		case request.GetLimit() == 0 || *lifetime == 0:
-			return usageError(cmd, errors.New("--limit and --for must be more than 0"))
+		case request.GetLimit() == 0:
+			return usageError(cmd, errors.New("--limit must be more than 0"))
 		}
 		return a.trace(ctx, client, request, *format)
 	})

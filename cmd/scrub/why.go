@@ -16,8 +16,6 @@ func newWhyCommand(a *app) *cobra.Command {
 		Short: "Show where a query's events went, and why its answer is empty",
 		Long: `Counts the hosts and the events that were left at each step of a query, running
 or ended, and says what to try if none reached the answer.`,
-		GroupID:           groupQuery,
-		Args:              takes("ID"),
 		ValidArgsFunction: a.completer(anyQueryIDs),
 	}
 	format := addFormatFlag(cmd, formatTable)

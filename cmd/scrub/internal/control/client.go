@@ -25,12 +25,11 @@ const (
 // return errors that are fit to print and that status.Code still reads.
 type Client struct {
 	scrubv1.ControlServiceClient
-	// Conn reaches the server's other services.
-	Conn *grpc.ClientConn
 	// Patience is how long following a query goes on trying to reach a lost server.
 	Patience time.Duration
 
 	addr string
+	conn *grpc.ClientConn
 }
 
 // Connect returns a client once the server has answered. If none does, the
@@ -41,7 +40,7 @@ func Connect(ctx context.Context, cfg dial.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Conn, c.ControlServiceClient = conn, scrubv1.NewControlServiceClient(conn)
+	c.conn, c.ControlServiceClient = conn, scrubv1.NewControlServiceClient(conn)
 
 	probe, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
@@ -56,7 +55,7 @@ func Connect(ctx context.Context, cfg dial.Config) (*Client, error) {
 }
 
 // Close ends the connection.
-func (c *Client) Close() error { return c.Conn.Close() }
+func (c *Client) Close() error { return c.conn.Close() }
 
 func (c *Client) intercept(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn,
 	invoke grpc.UnaryInvoker, opts ...grpc.CallOption,

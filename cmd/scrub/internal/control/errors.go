@@ -2,7 +2,9 @@ package control
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -25,6 +27,9 @@ func (e *callError) Is(target error) bool {
 
 // explain rewords the error of a call.
 func (c *Client) explain(err error) error {
+	if errors.Is(err, io.EOF) { // Every stream has a last message, at which its reader stops.
+		err = status.Error(codes.Unavailable, "the server ended the stream early")
+	}
 	s, ok := status.FromError(err)
 	if err == nil || !ok {
 		return err

@@ -4,14 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"time"
 	"unicode/utf8"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
-	"github.com/scrub/scrub/internal/dial"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
@@ -34,6 +29,28 @@ func (c *Client) Start(ctx context.Context, sql string) (*scrubv1.Query, error) 
 	}
 	resp, err := c.CreateQuery(context.WithoutCancel(ctx), &scrubv1.CreateQueryRequest{Sql: sql})
 	return resp.GetQuery(), err
+}
+
+// Explain describes a query without running it. It returns the description's own Query, and its rows.
+func (c *Client) Explain(ctx context.Context, sql string) (query *scrubv1.Query, rows []*scrubv1.Row, err error) {
+	if !utf8.ValidString(sql) {
+		return nil, nil, errNotText
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	stream, err := c.RunQuery(ctx, &scrubv1.RunQueryRequest{Sql: sql, Explain: true})
+	for err == nil {
+		var resp *scrubv1.RunQueryResponse
+		resp, err = stream.Recv()
+		if update := resp.GetUpdate(); update.GetEnd() != nil {
+			return query, rows, nil
+		} else if update.GetQuery() != nil {
+			query = update.GetQuery()
+		} else {
+			rows = append(rows, update.GetResult().GetRows()...)
+		}
+	}
+	return nil, nil, c.explain(err)
 }
 
 // Own follows a query to its End on behalf of the one who started it. When ctx
@@ -77,34 +94,17 @@ func (c *Client) cancel(ctx context.Context, id string) error {
 	return err
 }
 
-var (
-	errLost    = errors.New("lost the control plane")
-	errNotText = errors.New("the query is not UTF-8 text")
-)
+var errNotText = errors.New("the query is not UTF-8 text")
 
 // Watch gives w a query's updates from the first to the End. If the connection
 // breaks it resumes where it was, from any replica.
 func (c *Client) Watch(ctx context.Context, id string, w Watcher) error {
 	f := follower{client: c, id: id, watcher: w}
-	for {
-		err := f.read(ctx)
-		switch {
-		case err == nil:
-			return nil
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case status.Code(err) != codes.Unavailable:
-			return err
-		case f.lostAt.IsZero():
-			f.lostAt = time.Now()
-			w.Lost(err)
-		case time.Since(f.lostAt) > c.Patience:
-			return fmt.Errorf("%w at %s: %w\nThe query goes on; \"scrub results %s\" shows it", errLost, c.addr, err, id)
-		}
-		if !f.backoff.Wait(ctx) {
-			return ctx.Err()
-		}
+	err := c.persist(ctx, &f.outage, f.read, w.Lost)
+	if errors.Is(err, errLost) {
+		return fmt.Errorf("%w\nThe query goes on; \"scrub results %s\" shows it", err, id)
 	}
+	return err
 }
 
 // A follower is what must outlast a connection.
@@ -113,9 +113,8 @@ type follower struct {
 	id      string
 	watcher Watcher
 
-	cursor  string
-	lostAt  time.Time // zero while updates arrive
-	backoff dial.Backoff
+	cursor string
+	outage outage
 }
 
 // read follows one stream, and returns nil at the End.
@@ -129,9 +128,6 @@ func (f *follower) read(ctx context.Context) error {
 	var parts []*scrubv1.Row // of a split answer, which a new stream would send again from its start
 	for {
 		resp, err := stream.Recv()
-		if errors.Is(err, io.EOF) {
-			err = status.Error(codes.Unavailable, "the server ended the stream early")
-		}
 		if err != nil {
 			return f.client.explain(err)
 		}
@@ -155,8 +151,7 @@ func (f *follower) deliver(update *scrubv1.Update) error {
 	}
 	// A server that has lost Redis can still send the query, so that is no sign of recovery.
 	if update.GetQuery() == nil {
-		f.lostAt = time.Time{}
-		f.backoff.Reset()
+		f.outage = outage{}
 	}
 	return f.watcher.Update(update)
 }

@@ -2,42 +2,20 @@ package control
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
-	"github.com/scrub/scrub/internal/dial"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
 // Tail gives show the events that match patterns until ctx ends or show fails. If the connection breaks,
 // it tells lost, once, and follows again when it can.
 func (c *Client) Tail(ctx context.Context, patterns []string, show func(*scrubv1.TailEventsResponse) error, lost func(cause error)) error {
-	var (
-		backoff dial.Backoff
-		lostAt  time.Time
-	)
-	for {
-		err := c.tailOnce(ctx, patterns, func(r *scrubv1.TailEventsResponse) error {
-			lostAt = time.Time{}
-			backoff.Reset()
+	var current outage
+	return c.persist(ctx, &current, func(ctx context.Context) error {
+		return c.tailOnce(ctx, patterns, func(r *scrubv1.TailEventsResponse) error {
+			current = outage{}
 			return show(r)
 		})
-		switch {
-		case ctx.Err() != nil || status.Code(err) != codes.Unavailable:
-			return err
-		case lostAt.IsZero():
-			lostAt = time.Now()
-			lost(err)
-		case time.Since(lostAt) > c.Patience:
-			return fmt.Errorf("%w at %s: %w", errLost, c.addr, err)
-		}
-		backoff.Wait(ctx)
-	}
+	}, lost)
 }
 
 func (c *Client) tailOnce(ctx context.Context, patterns []string, show func(*scrubv1.TailEventsResponse) error) error {
@@ -51,9 +29,6 @@ func (c *Client) tailOnce(ctx context.Context, patterns []string, show func(*scr
 				return err
 			}
 		}
-	}
-	if errors.Is(err, io.EOF) {
-		err = status.Error(codes.Unavailable, "the server ended the stream early")
 	}
 	return c.explain(err)
 }

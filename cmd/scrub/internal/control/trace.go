@@ -2,11 +2,8 @@ package control
 
 import (
 	"context"
-	"errors"
-	"io"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
@@ -34,9 +31,6 @@ func (c *Client) Trace(ctx context.Context, request *scrubv1.RunTraceRequest, ha
 			return err
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		return errors.New("the server ended the trace early")
-	}
 	return c.explain(err)
 }
 
@@ -52,26 +46,4 @@ func (c *Client) cancelWhenDone(ctx context.Context, finished <-chan struct{}, i
 			}
 		}
 	}
-}
-
-// Explain describes a query without running it. It returns the description's own Query, and its rows.
-func (c *Client) Explain(ctx context.Context, sql string) (query *scrubv1.Query, rows []*scrubv1.Row, err error) {
-	if !utf8.ValidString(sql) {
-		return nil, nil, errNotText
-	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	stream, err := c.RunQuery(ctx, &scrubv1.RunQueryRequest{Sql: sql, Explain: true})
-	for err == nil {
-		var resp *scrubv1.RunQueryResponse
-		resp, err = stream.Recv()
-		if update := resp.GetUpdate(); update.GetEnd() != nil {
-			return query, rows, nil
-		} else if update.GetQuery() != nil {
-			query = update.GetQuery()
-		} else {
-			rows = append(rows, update.GetResult().GetRows()...)
-		}
-	}
-	return nil, nil, c.explain(err)
 }

@@ -11,30 +11,30 @@ import (
 	"github.com/scrub/scrub/internal/serve"
 )
 
-// securityFlags say who may connect to a server, and where what they do is recorded.
-type securityFlags struct {
-	security serve.Security
+// listenFlags are what every server takes: where it listens, who may connect, and what it logs.
+type listenFlags struct {
+	serve.Config
 	auditLog string
+	level    slog.Level
+	format   logFormat
 }
 
-func (f *securityFlags) add(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.StringVar(&f.security.Cert, "tls-cert", "", "use TLS on every listener, with the certificate in this PEM `file`")
-	flags.StringVar(&f.security.Key, "tls-key", "", "the PEM `file` with the key of --tls-cert")
-	flags.StringVar(&f.security.ClientCA, "client-ca", "", "let in only clients with a certificate from an authority in this PEM `file`")
-	flags.StringVar(&f.security.Tokens, "tokens", "", "let in only the tokens in this `file`, each with its roles")
+func addListenFlags(cmd *cobra.Command, listen, http string) *listenFlags {
+	f, flags := &listenFlags{}, cmd.Flags()
+	f.Command, f.Version = cmd.Name(), version()
+	flags.StringVar(&f.Listen, "listen", listen, "serve gRPC at this `host:port`; port 0 picks a free one")
+	flags.StringVar(&f.HTTP, "http", http, "serve HTTP, with /healthz, /readyz and /metrics, at this `host:port`; empty for none")
+
+	defer underHeading(cmd, "Security and logs")()
+	flags.StringVar(&f.Cert, "tls-cert", "", "use TLS on every listener, with the certificate in this PEM `file`")
+	flags.StringVar(&f.Key, "tls-key", "", "the PEM `file` with the key of --tls-cert")
+	flags.StringVar(&f.ClientCA, "client-ca", "", "let in only clients with a certificate from an authority in this PEM `file`")
+	flags.StringVar(&f.Tokens, "tokens", "", "let in only the tokens in this `file`, each with its roles")
+	flags.BoolVar(&f.Insecure, "insecure", false, "allow listening beyond loopback without TLS, or without --tokens or --client-ca")
 	flags.StringVar(&f.auditLog, "audit-log", "", "append the audit record to this `file` (default: the log, if callers are identified)")
-}
-
-// logFlags say what a server's log looks like.
-type logFlags struct {
-	level  slog.Level
-	format logFormat
-}
-
-func (f *logFlags) add(cmd *cobra.Command) {
-	cmd.Flags().TextVar(&f.level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
-	cmd.Flags().TextVar(&f.format, "log-format", logText, "the log's `format`: text or json")
+	flags.TextVar(&f.level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
+	flags.TextVar(&f.format, "log-format", logText, "the log's `format`: text or json")
+	return f
 }
 
 // A logFormat is a value of --log-format.
@@ -63,11 +63,9 @@ func (f logFormat) logger(w io.Writer, level slog.Level) *slog.Logger {
 }
 
 // serveConfig turns the flags into a server's configuration, with its log and its audit record.
-func (a *app) serveConfig(f listenFlags) (serve.Config, error) {
-	cfg := serve.Config{
-		Listen: f.listen, HTTP: f.http, Insecure: f.insecure, Security: f.security,
-		Logger: f.format.logger(a.stderr, f.level),
-	}
+func (a *app) serveConfig(f *listenFlags) (serve.Config, error) {
+	cfg := f.Config
+	cfg.Logger = f.format.logger(a.stderr, f.level)
 	switch {
 	case f.auditLog != "":
 		if err := appendFile(f.auditLog, nil); err != nil {
