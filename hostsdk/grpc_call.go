@@ -101,14 +101,21 @@ func statusOf(err error) (s *status.Status) {
 
 var noRoomForMessage = engine.Fail("the first message of a stream could not be kept, for lack of room or because it is not standard protobuf")
 
-func (h *Host) readPayload(p *payload, path []string) engine.Value {
-	if p.lost {
-		return noRoomForMessage
-	}
-	if m, ok := asMessage(p.first); ok {
-		return h.binder.ReadMessage(m.ProtoReflect(), path)
-	}
-	return engine.Value{}
+// payloadColumn is request or response.
+func (h *Host) payloadColumn(name string, of func(*grpcCall) *payload) computed[grpcCall] {
+	return computed[grpcCall]{schema.Column(name, schema.Dynamic, ""), func(path []string) reader[grpcCall] {
+		read := h.binder.MessagePath(path)
+		return func(_ context.Context, c *grpcCall) engine.Value {
+			p := of(c)
+			if p.lost {
+				return noRoomForMessage
+			}
+			if m, ok := asMessage(p.first); ok {
+				return read(m)
+			}
+			return engine.Value{}
+		}
+	}}
 }
 
 func (p *payload) size() engine.Value {
@@ -122,38 +129,32 @@ func (p *payload) size() engine.Value {
 }
 
 // grpcSpec has the columns that both streams share.
-func (h *Host) grpcSpec(readMetadata func(context.Context, *grpcCall, []string) engine.Value) streamSpec[grpcCall] {
+func (h *Host) grpcSpec(openMetadata func([]string) reader[grpcCall]) streamSpec[grpcCall] {
 	return streamSpec[grpcCall]{
 		relay:    true,
 		opening:  []string{"method", "metadata", "target"},
 		describe: h.describeMethods,
 		computed: []computed[grpcCall]{
-			{schema.Column("error", schema.String, "The status message, or NULL for OK. It is free text, so it is not checked for secrets"),
-				func(_ context.Context, c *grpcCall, _ []string) engine.Value {
+			scalar("error", schema.String, "The status message, or NULL for OK. It is free text, so it is not checked for secrets",
+				func(_ context.Context, c *grpcCall) engine.Value {
 					if c.err == nil {
 						return engine.Value{}
 					}
 					return engine.String(h.secrets.RedactURL(statusOf(c.err).Message()))
-				}},
-			{schema.Column("peer", schema.String, "The address of the other end"), readPeer},
-			{schema.TextMapColumn("metadata", "The request's metadata"), readMetadata},
-			{schema.Column("request_size", schema.Int, "Bytes in the client's messages, before compression"),
-				func(_ context.Context, c *grpcCall, _ []string) engine.Value { return c.request.size() }},
-			{schema.Column("response_size", schema.Int, "Bytes in the server's messages, before compression"),
-				func(_ context.Context, c *grpcCall, _ []string) engine.Value { return c.response.size() }},
-			{schema.Column("request", schema.Dynamic, ""),
-				func(_ context.Context, c *grpcCall, path []string) engine.Value {
-					return h.readPayload(&c.request, path)
-				}},
-			{schema.Column("response", schema.Dynamic, ""),
-				func(_ context.Context, c *grpcCall, path []string) engine.Value {
-					return h.readPayload(&c.response, path)
-				}},
+				}),
+			scalar("peer", schema.String, "The address of the other end", readPeer),
+			{schema.TextMapColumn("metadata", "The request's metadata"), openMetadata},
+			scalar("request_size", schema.Int, "Bytes in the client's messages, before compression",
+				func(_ context.Context, c *grpcCall) engine.Value { return c.request.size() }),
+			scalar("response_size", schema.Int, "Bytes in the server's messages, before compression",
+				func(_ context.Context, c *grpcCall) engine.Value { return c.response.size() }),
+			h.payloadColumn("request", func(c *grpcCall) *payload { return &c.request }),
+			h.payloadColumn("response", func(c *grpcCall) *payload { return &c.response }),
 		},
 	}
 }
 
-func readPeer(ctx context.Context, c *grpcCall, _ []string) engine.Value {
+func readPeer(ctx context.Context, c *grpcCall) engine.Value {
 	p := c.peer
 	if c.target == "" {
 		p, _ = peer.FromContext(ctx)
@@ -164,21 +165,24 @@ func readPeer(ctx context.Context, c *grpcCall, _ []string) engine.Value {
 	return engine.String(p.Addr.String())
 }
 
-func (h *Host) incomingMetadata(ctx context.Context, _ *grpcCall, path []string) engine.Value {
+func (h *Host) incomingMetadata(path []string) reader[grpcCall] {
 	if len(path) == 0 {
-		all, _ := metadata.FromIncomingContext(ctx)
-		return h.headers(all)
+		return func(ctx context.Context, _ *grpcCall) engine.Value {
+			all, _ := metadata.FromIncomingContext(ctx)
+			return h.headers(all)
+		}
 	}
 	key := strings.ToLower(path[0])
-	return h.namedHeader(key, metadata.ValueFromIncomingContext(ctx, key))
+	return func(ctx context.Context, _ *grpcCall) engine.Value {
+		return h.namedHeader(key, metadata.ValueFromIncomingContext(ctx, key))
+	}
 }
 
-func (h *Host) outgoingMetadata(ctx context.Context, _ *grpcCall, path []string) engine.Value {
-	all, _ := metadata.FromOutgoingContext(ctx)
-	if len(path) == 0 {
-		return h.headers(all)
-	}
-	return h.header(strings.ToLower(path[0]), all.Get(path[0]))
+func (h *Host) outgoingMetadata(path []string) reader[grpcCall] {
+	return openHeaders(h, path, strings.ToLower, func(ctx context.Context, _ *grpcCall) map[string][]string {
+		all, _ := metadata.FromOutgoingContext(ctx)
+		return all
+	})
 }
 
 // describeMethods gives request and response a type for each method that is linked into the program.

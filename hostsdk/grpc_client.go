@@ -18,12 +18,8 @@ import (
 
 func (h *Host) grpcClient() *Stream[grpcCall] {
 	spec := h.grpcSpec(h.outgoingMetadata)
-	spec.computed = append(spec.computed, computed[grpcCall]{
-		schema.Column("target", schema.String, "What the connection was dialled to"),
-		func(_ context.Context, c *grpcCall, _ []string) engine.Value {
-			return optionalText(h.secrets.RedactURL(c.target))
-		},
-	})
+	spec.computed = append(spec.computed, scalar("target", schema.String, "What the connection was dialled to",
+		func(_ context.Context, c *grpcCall) engine.Value { return optionalText(h.secrets.RedactURL(c.target)) }))
 	return openStream(h, grpcClientStream, spec)
 }
 

@@ -1,11 +1,21 @@
 package hostsdk
 
 import (
+	"context"
 	"encoding/base64"
 	"strings"
 
 	"github.com/scrub/scrub/internal/engine"
 )
+
+// openHeaders reads all of an event's headers, or the one that path names. spell gives a name as the map has it.
+func openHeaders[T any](h *Host, path []string, spell func(string) string, of func(context.Context, *T) map[string][]string) reader[T] {
+	if len(path) == 0 {
+		return func(ctx context.Context, event *T) engine.Value { return h.headers(of(ctx, event)) }
+	}
+	name, key := strings.ToLower(path[0]), spell(path[0])
+	return func(ctx context.Context, event *T) engine.Value { return h.namedHeader(name, of(ctx, event)[key]) }
+}
 
 // header returns the value of one HTTP header or gRPC metadata key, whose name is in lower case.
 // Repeats are joined by commas, and binary values are in base64, as on the wire.

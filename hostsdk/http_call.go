@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -42,24 +41,18 @@ func (h *Host) httpSpec() streamSpec[httpCall] {
 		relay:   true,
 		opening: []string{"method", "host", "path", "query", "headers", "peer"},
 		computed: []computed[httpCall]{
-			{schema.Column("query", schema.String, "The URL's query as it was sent, with the values of secret parameters masked"),
-				func(_ context.Context, c *httpCall, _ []string) engine.Value {
-					return engine.String(h.redactor.MaskQuery(c.query))
-				}},
-			{schema.TextMapColumn("headers", "The request's headers, by their names in lower case"),
-				func(_ context.Context, c *httpCall, path []string) engine.Value {
-					if len(path) == 0 {
-						return h.headers(c.header)
-					}
-					return h.header(strings.ToLower(path[0]), c.header.Values(path[0]))
-				}},
-			{schema.Column("error", schema.String, "Why there was no whole response, or NULL. It is free text, so it is not checked for secrets"),
-				func(_ context.Context, c *httpCall, _ []string) engine.Value {
+			scalar("query", schema.String, "The URL's query as it was sent, with the values of secret parameters masked",
+				func(_ context.Context, c *httpCall) engine.Value { return engine.String(h.redactor.MaskQuery(c.query)) }),
+			{schema.TextMapColumn("headers", "The request's headers, by their names in lower case"), func(path []string) reader[httpCall] {
+				return openHeaders(h, path, http.CanonicalHeaderKey, func(_ context.Context, c *httpCall) map[string][]string { return c.header })
+			}},
+			scalar("error", schema.String, "Why there was no whole response, or NULL. It is free text, so it is not checked for secrets",
+				func(_ context.Context, c *httpCall) engine.Value {
 					if c.err == nil {
 						return engine.Value{}
 					}
 					return engine.String(h.secrets.RedactURL(c.err.Error()))
-				}},
+				}),
 		},
 	}
 }

@@ -28,10 +28,8 @@ func (h *Host) HTTPHandler(next http.Handler) http.Handler {
 		return next
 	}
 	spec := h.httpSpec()
-	spec.computed = append(spec.computed, computed[httpCall]{
-		schema.Column("peer", schema.String, "The address of the other end"),
-		func(_ context.Context, c *httpCall, _ []string) engine.Value { return optionalText(c.peer) },
-	})
+	spec.computed = append(spec.computed, scalar("peer", schema.String, "The address of the other end",
+		func(_ context.Context, c *httpCall) engine.Value { return optionalText(c.peer) }))
 	return &handler{host: h, stream: openStream(h, httpServerStream, spec), next: next}
 }
 

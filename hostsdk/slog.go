@@ -29,9 +29,8 @@ type logScope struct {
 	attrs []slog.Attr
 }
 
-// attrs returns the line's attributes together with its logger's.
-func (l *logLine) attrs() []slog.Attr {
-	attrs := make([]slog.Attr, 0, l.record.NumAttrs())
+// attrs returns the line's attributes together with its logger's. It may use attrs, which is empty.
+func (l *logLine) attrs(attrs []slog.Attr) []slog.Attr {
 	l.record.Attrs(func(a slog.Attr) bool {
 		attrs = append(attrs, a)
 		return true
@@ -60,8 +59,10 @@ func (h *Host) SlogHandler(next slog.Handler) slog.Handler {
 	}
 	handler := &logHandler{next: next, binder: h.binder, lines: openStream(h, "log", streamSpec[logLine]{computed: []computed[logLine]{{
 		schema.Column("attrs", schema.Dynamic, "The attributes, with groups nested"),
-		func(_ context.Context, l *logLine, path []string) engine.Value {
-			return h.binder.ReadAttrs(l.attrs(), path)
+		func(path []string) reader[logLine] {
+			return func(_ context.Context, l *logLine) engine.Value {
+				return h.binder.ReadAttrs(l.attrs(make([]slog.Attr, 0, 8)), path)
+			}
 		},
 	}}})}
 	if reflect.TypeOf(next).String() == "*slog.defaultHandler" {

@@ -59,7 +59,7 @@ func (s *Stream[T]) log(ctx context.Context, event *T) {
 		if at = set.Screen(raw.To(event), at); set.Done(at) {
 			return
 		}
-		if at = set.Log(raw.To(event), at); !set.Done(at) {
+		if at = set.Log(ctx, raw.To(event), at); !set.Done(at) {
 			s.logFramed(ctx, set, at, event)
 		}
 	}
@@ -68,7 +68,7 @@ func (s *Stream[T]) log(ctx context.Context, event *T) {
 // logTo gives an event to the queries of set.
 func (s *Stream[T]) logTo(ctx context.Context, set *agent.Set, event *T) {
 	at := set.Screen(raw.To(event), set.Count())
-	if at = set.Log(raw.To(event), at); !set.Done(at) {
+	if at = set.Log(ctx, raw.To(event), at); !set.Done(at) {
 		s.logFramed(ctx, set, at, event)
 	}
 }
@@ -99,8 +99,15 @@ type streamSpec[T any] struct {
 // computed is a column that is worked out only when a query reads it.
 type computed[T any] struct {
 	column *scrubv1.Field
-	// read is given the rest of the path, after the column's name.
-	read func(ctx context.Context, event *T, path []string) engine.Value
+	// open is given the rest of a query's path, after the column's name.
+	open func(path []string) reader[T]
+}
+
+type reader[T any] = func(context.Context, *T) engine.Value
+
+// scalar is a computed column that has no parts.
+func scalar[T any](name string, kind schema.Kind, doc string, read reader[T]) computed[T] {
+	return computed[T]{schema.Column(name, kind, doc), func([]string) reader[T] { return read }}
 }
 
 // openStream returns the stream of that name, registering it the first time.
@@ -165,11 +172,12 @@ func describe[T any](h *Host, name string, spec streamSpec[T]) (described *scrub
 
 func input[T any](h *Host, spec streamSpec[T], path []string) engine.Input {
 	if path[0] == schema.RequestIDColumn {
-		return engine.Loaded(func(f *engine.Frame) engine.Value { return optionalText(RequestID(f.Context)) })
+		return engine.FromContext(func(ctx context.Context) engine.Value { return optionalText(RequestID(ctx)) })
 	}
 	for _, c := range spec.computed {
 		if strings.EqualFold(c.column.GetName(), path[0]) {
-			return engine.Loaded(func(f *engine.Frame) engine.Value { return c.read(f.Context, raw.At[T](f.Event, 0), path[1:]) })
+			read := c.open(path[1:])
+			return engine.Loaded(func(ctx context.Context, event raw.Ptr) engine.Value { return read(ctx, raw.At[T](event, 0)) })
 		}
 	}
 	return h.binder.Input(reflect.TypeFor[T](), path)

@@ -75,6 +75,7 @@ func TestLogDoesNotAllocate(t *testing.T) {
 		`SELECT slot FROM bid WHERE exchange = 'adx' AND price > 2`,
 		`SELECT exchange, count(*), sum(price), percentile(price, 99) FROM bid GROUP BY 1`,
 		`SELECT _time, exchange, price * 2 FROM bid WHERE exchange LIKE 'a%'`,
+		`SELECT price + 1, price + 2, price + 3, price + 4, price + 5, price + 6 FROM bid`,
 	} {
 		q := run(t, host, fleet, "bid", text)
 		check(text)

@@ -148,7 +148,7 @@ func (q *query) compile(bind Binding) (err error) {
 			inputs[i] = engine.Constant(v)
 		} else if in.GetPath()[0] == schema.TimeColumn && own {
 			q.readsTime = true
-			inputs[i] = engine.Loaded(func(f *engine.Frame) engine.Value { return engine.UnixNano(f.Now) })
+			inputs[i] = engine.Now()
 		} else if inputs[i], err = bind(in); err != nil {
 			return err
 		}

@@ -142,14 +142,14 @@ func (c Claim) Holds(f *engine.Frame) bool {
 
 // stage runs the part of a filter that needs a frame, and counts a failure.
 func (c Claim) stage(filter *engine.Program, f *engine.Frame) bool {
-	if !filter.Framed() {
+	if filter.Needs() == engine.NoFrame {
 		return true
 	}
 	q, began, weight := c.query, int64(0), c.query.spend.timing()
 	if weight > 0 {
 		began = q.agent.now()
 	}
-	verdict := stageSafely(filter, f)
+	verdict := stageSafely(filter, f.Event, f)
 	if weight > 0 {
 		q.spend.chargeTimed(time.Duration(q.agent.now()-began), weight)
 	}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"math/rand/v2"
 	"runtime"
@@ -63,12 +64,21 @@ func (q *query) keeps(draw float64, level uint32) bool {
 
 func (q *query) rateAt(level uint32) float64 { return q.rate / float64(uint64(1)<<level) }
 
-// offerFramed takes an event that has passed the screen of a framed program.
-func (q *query) offerFramed(f *engine.Frame, processor uint) {
+// needs says what frame the query must be offered.
+func (q *query) needs() engine.Need {
 	if q.feed != nil {
-		q.feed.offer(f, processor)
-		return
+		return engine.HeapFrame
 	}
+	return q.program.Needs()
+}
+
+// offerInPlace is offer for a program that is content with any frame.
+func (q *query) offerInPlace(ctx context.Context, ev raw.Ptr, processor uint) {
+	q.offer(ev, &engine.Frame{Context: ctx}, processor)
+}
+
+// offer takes an event that has passed the screen of a program that needs a frame.
+func (q *query) offer(ev raw.Ptr, f *engine.Frame, processor uint) {
 	level := q.spend.level.Load()
 	switch sampled := level > 0 || q.rate < 1; {
 	case q.window.Load() == closed:
@@ -84,37 +94,31 @@ func (q *query) offerFramed(f *engine.Frame, processor uint) {
 	}
 	var verdict engine.Value
 	if weight := q.spend.timing(); weight == 0 {
-		verdict = q.stage(f)
+		verdict = stageSafely(q.program, ev, f)
 	} else {
 		began := q.agent.now()
-		verdict = q.stage(f)
+		verdict = stageSafely(q.program, ev, f)
 		q.spend.chargeTimed(time.Duration(q.agent.now()-began), weight)
 	}
 	if verdict.IsTrue() || verdict.Failed() {
-		q.add(f.Event, f, processor, level, verdict.Text())
+		q.add(ev, f, processor, level, verdict.Text())
 	}
 }
 
 // panicked does not quote the panic, whose value may hold a secret.
 var panicked = engine.Fail("reading an event panicked, perhaps in its Error or MarshalText method")
 
-func (q *query) stage(f *engine.Frame) engine.Value { return stageSafely(q.program, f) }
-
-func stageSafely(p *engine.Program, f *engine.Frame) (verdict engine.Value) {
+func stageSafely(p *engine.Program, ev raw.Ptr, f *engine.Frame) (verdict engine.Value) {
 	defer func() {
 		if recover() != nil {
 			verdict = panicked
 		}
 	}()
-	return p.Stage(f)
+	return p.Stage(ev, f)
 }
 
 // add puts an event in a buffer, or counts its failure if it has one.
 func (q *query) add(ev raw.Ptr, f *engine.Frame, processor uint, level uint32, failure string) {
-	var hash engine.Hash
-	if failure == "" {
-		hash = q.program.Hash(ev, f)
-	}
 	hint := &q.hints[processor%maxShards]
 	s := &q.shards[hint.Load()]
 	if !s.latch.TryLock() {
@@ -128,7 +132,7 @@ func (q *query) add(ev raw.Ptr, f *engine.Frame, processor uint, level uint32, f
 		}
 	}
 	if failure == "" {
-		if outcome := p.buffer.AddHashed(ev, f, hash); outcome == engine.NoRoom {
+		if outcome := p.buffer.Add(ev, f); outcome == engine.NoRoom {
 			p.dropped++
 		} else if outcome != engine.Added {
 			failure = outcome.Failure()

@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"cmp"
+	"context"
 	"slices"
 	"strings"
 	"sync"
@@ -41,10 +43,11 @@ type Set struct {
 	RequestIDs bool
 
 	seen *raw.Counter
-	// queries has a screen each. The first plain of them need no frame.
-	queries []*query
-	screens engine.Screens
-	plain   int
+	// queries has a screen each, and is in order of need. The first plain of them need no frame, and the
+	// first inPlace no copy of the event.
+	queries        []*query
+	screens        engine.Screens
+	plain, inPlace int
 	// columns holds the first step of each path that a query reads.
 	columns []string
 	// captures take no events, and are not among queries.
@@ -84,10 +87,11 @@ func (s *Set) Done(at Cursor) bool { return at.next >= len(s.queries) }
 
 // Log gives a screened event to the queries that can read it in place. Unless the set is then Done, the
 // caller must go on to LogFramed.
-func (s *Set) Log(ev raw.Ptr, at Cursor) Cursor {
-	for ; at.next < s.plain; at.next = s.screens.Next(ev, at.next) {
-		q := s.queries[at.next]
-		if level := q.spend.level.Load(); level == 0 && q.rate == 1 || q.sample(level) {
+func (s *Set) Log(ctx context.Context, ev raw.Ptr, at Cursor) Cursor {
+	for ; at.next < s.inPlace; at.next = s.screens.Next(ev, at.next) {
+		if q := s.queries[at.next]; at.next >= s.plain {
+			q.offerInPlace(ctx, ev, at.processor)
+		} else if level := q.spend.level.Load(); level == 0 && q.rate == 1 || q.sample(level) {
 			q.add(ev, nil, at.processor, level, "")
 		}
 		if at.next++; at.next == len(s.queries) {
@@ -100,7 +104,11 @@ func (s *Set) Log(ev raw.Ptr, at Cursor) Cursor {
 // LogFramed gives an event to the rest of the queries.
 func (s *Set) LogFramed(f *engine.Frame, at Cursor) {
 	for ; at.next < len(s.queries); at.next = s.screens.Next(f.Event, at.next+1) {
-		s.queries[at.next].offerFramed(f, at.processor)
+		if q := s.queries[at.next]; q.feed != nil {
+			q.feed.offer(f, at.processor)
+		} else {
+			q.offer(f.Event, f, at.processor)
+		}
 	}
 }
 
@@ -125,15 +133,19 @@ func (t *Tap) update(change func()) {
 	for _, q := range t.queries {
 		if q.capture != nil {
 			s.captures = append(s.captures, q)
-		} else if q.program.Framed() {
-			s.queries = append(s.queries, q)
 		} else {
-			s.queries, s.plain = slices.Insert(s.queries, s.plain, q), s.plain+1
+			s.queries = append(s.queries, q)
 		}
 		s.columns = append(s.columns, columnsOf(q.plan)...)
 	}
-	for _, q := range s.queries {
-		s.screens.Add(q.program)
+	slices.SortStableFunc(s.queries, func(a, b *query) int { return cmp.Compare(a.needs(), b.needs()) })
+	for i, q := range s.queries {
+		if s.screens.Add(q.program); q.needs() == engine.NoFrame {
+			s.plain = i + 1
+		}
+		if q.needs() != engine.HeapFrame {
+			s.inPlace = i + 1
+		}
 	}
 	s.RequestIDs = s.RequestIDs || t.relay && s.Reads(schema.RequestIDColumn)
 	slices.Sort(s.columns)

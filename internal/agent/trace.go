@@ -199,7 +199,7 @@ func (t *trace) frame(f *engine.Frame, note *scrubv1.TraceNote) {
 	note.Host = t.host
 	data, _ := proto.Marshal(note) // Only text that is not UTF-8 could fail, and it has none.
 	f.Row = append(f.Row[:0], engine.Bytes(raw.String(data)))
-	t.q.program.Stage(f)
+	t.q.program.Stage(f.Event, f)
 }
 
 // queue has a buffer sent at once. Its rows count as no events.

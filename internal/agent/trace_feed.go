@@ -103,7 +103,7 @@ func (t *trace) newFeed(s *stream) (*feed, error) {
 // Began tells any trace that the host has begun to serve a call of a request, so that the trace waits
 // for its end. The call must then be logged to this set.
 func (s *Set) Began(requestID string) {
-	for _, q := range s.queries[s.plain:] {
+	for _, q := range s.queries[s.inPlace:] {
 		if f := q.feed; f != nil && f.q.window.Load() != closed {
 			if key := xxh3.HashStringSeed(requestID, f.seed); f.keeps(key) {
 				f.ring.add(uint(key>>32), header{key: key, flags: callBegan}, nil)
@@ -171,7 +171,7 @@ func (f *feed) holds(frame *engine.Frame, processor uint) bool {
 	if f.condition == nil || !f.condition.Screen(frame.Event) {
 		return false
 	}
-	verdict := stageSafely(f.condition, frame)
+	verdict := stageSafely(f.condition, frame.Event, frame)
 	if verdict.Failed() {
 		f.fail(verdict.Text(), processor)
 	}

@@ -6,13 +6,12 @@
 package bind
 
 import (
+	"context"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 	"sync"
-
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/scrub/scrub/internal/bind/raw"
 	"github.com/scrub/scrub/internal/engine"
@@ -40,12 +39,7 @@ func (b *Binder) Input(t reflect.Type, path []string) engine.Input {
 	case b.typeOf(at.t).class == classScalar && len(at.rest) == 0:
 		return engine.InPlace(b.typeOf(at.t).layout, at.hops, at.offset)
 	case at.t == reflect.TypeFor[map[string]string]() && len(at.rest) == 1 && !b.secrets.Has(at.rest[0]) && !schema.HoldsURL(at.rest[0]):
-		return at.load(func(holder raw.Ptr) engine.Value {
-			if text, ok := (*raw.At[map[string]string](holder, at.offset))[at.rest[0]]; ok {
-				return engine.String(text)
-			}
-			return engine.Value{}
-		})
+		return engine.MapText(at.hops, at.offset, at.rest[0])
 	}
 	return at.load(func(holder raw.Ptr) engine.Value {
 		r := reader{Binder: b}
@@ -64,10 +58,13 @@ type location struct {
 // locate follows path through structs and pointers. It reports false if the path is always NULL.
 func (b *Binder) locate(t reflect.Type, path []string) (location, bool) {
 	at := location{t: t, rest: path}
-	for len(at.rest) > 0 && b.typeOf(at.follow().t).class == classStruct {
-		at = at.follow()
-		f := b.typeOf(at.t).fields.find(at.rest[0])
-		if f == nil || f.secret {
+	for len(at.rest) > 0 {
+		holder := b.typeOf(at.follow().t)
+		f := holder.fields.find(at.rest[0])
+		if f == nil && holder.class != classStruct {
+			break
+		}
+		if at = at.follow(); f == nil || f.secret {
 			return at, false
 		}
 		if f.url {
@@ -95,8 +92,8 @@ func (at location) follow() location {
 
 // load returns an input that gives read the address to which the location's offset applies.
 func (at location) load(read func(holder raw.Ptr) engine.Value) engine.Input {
-	return engine.Loaded(func(f *engine.Frame) engine.Value {
-		if holder := f.Event.Follow(at.hops); !holder.IsNil() {
+	return engine.Loaded(func(_ context.Context, event raw.Ptr) engine.Value {
+		if holder := event.Follow(at.hops); !holder.IsNil() {
 			return read(holder)
 		}
 		return engine.Value{}
@@ -107,27 +104,6 @@ func (at location) load(read func(holder raw.Ptr) engine.Value) engine.Input {
 func (b *Binder) Read(v any, path []string) engine.Value {
 	r := reader{Binder: b}
 	return r.dynamic(reflect.ValueOf(v), path)
-}
-
-// ReadMessage returns the value at path inside m.
-func (b *Binder) ReadMessage(m protoreflect.Message, path []string) engine.Value {
-	// Most paths lead through single messages to a scalar, and need none of a reader's bookkeeping.
-	for len(path) > 0 && m.IsValid() {
-		t := b.messageOf(m.Descriptor())
-		f := t.fields.find(path[0])
-		if t.special != ordinary || f == nil || f.secret || f.url || f.at.Cardinality() == protoreflect.Repeated {
-			break
-		}
-		if f.at.Message() == nil {
-			if len(path) > 1 || isUnset(m, f.at) {
-				return engine.Value{}
-			}
-			return scalar(f.at, m.Get(f.at))
-		}
-		m, path = m.Get(f.at).Message(), path[1:]
-	}
-	r := reader{Binder: b}
-	return r.message(m, path)
 }
 
 // Check refuses an input that names a secret of s, or that was checked against another type than s has.
@@ -198,7 +174,7 @@ func NewFilter[T any](plan *scrubv1.Plan) (func(*T) (bool, error), error) {
 	}
 	var frames Frames[T]
 	return func(event *T) (bool, error) {
-		if !program.Framed() {
+		if program.Needs() == engine.NoFrame {
 			return program.Screen(raw.To(event)), nil
 		}
 		frame := frames.Get(event)

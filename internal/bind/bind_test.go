@@ -111,7 +111,7 @@ func column[T any](t *testing.T, event *T, path string) string {
 		t.Fatal(err)
 	}
 	frame, buffer := &engine.Frame{Event: raw.To(event)}, program.NewBuffer(engine.Stratum{}, nil)
-	if verdict := program.Stage(frame); verdict.Failed() {
+	if verdict := program.Stage(frame.Event, frame); verdict.Failed() {
 		return enginetest.Format(verdict)
 	}
 	buffer.Add(frame.Event, frame)
@@ -239,7 +239,7 @@ func TestMessages(t *testing.T) {
 		if got := enginetest.Format(binder.Read(account, strings.Split(path, "."))); got != want {
 			t.Errorf("%s is %s, want %s", path, got, want)
 		}
-		if got := enginetest.Format(binder.ReadMessage(account.ProtoReflect(), strings.Split(path, "."))); got != want {
+		if got := enginetest.Format(binder.MessagePath(strings.Split(path, "."))(account)); got != want {
 			t.Errorf("as a message, %s is %s, want %s", path, got, want)
 		}
 	}

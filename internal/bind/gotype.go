@@ -43,6 +43,7 @@ const (
 type goType struct {
 	class  class
 	layout engine.Layout
+	// fields are all those of a struct, or those of a message that can be read like a struct's.
 	fields fields[reflect.StructField]
 	// secret is set if the type's values are secret under any name.
 	secret bool
@@ -59,6 +60,8 @@ func (b *Binder) typeOf(t reflect.Type) *goType {
 	if gt.class == classStruct {
 		b.addFields(&gt.fields, t)
 		gt.locked = hasMutex(t)
+	} else if gt.class == classMessage {
+		gt.fields = b.generatedFields(t)
 	}
 	b.types.Store(t, gt)
 	return gt

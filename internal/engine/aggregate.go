@@ -44,6 +44,7 @@ const (
 	noShortcut shortcut = iota
 	countAll
 	sumFloats
+	sumInts
 )
 
 func shortcutFor(a aggregate) shortcut {
@@ -52,6 +53,8 @@ func shortcutFor(a aggregate) shortcut {
 		return countAll
 	case (a.function == fnSum || a.function == fnAvg) && a.argument.field == layoutFloat64:
 		return sumFloats
+	case (a.function == fnSum || a.function == fnAvg) && a.argument.field == layoutInt64:
+		return sumInts
 	}
 	return noShortcut
 }
@@ -123,6 +126,12 @@ func (c *cell) addFloat(f float64) {
 	c.n++
 	c.float += f
 	c.kind = max(c.kind, schema.Float)
+}
+
+func (c *cell) addInt(i int64) {
+	c.n++
+	c.addWide(uint64(i), uint64(i>>63))
+	c.kind = max(c.kind, schema.Int)
 }
 
 func (c *cell) addWide(low, high uint64) {

@@ -64,22 +64,14 @@ func (b *Buffer) Reserved() int { return b.meter.reserved }
 // Groups returns how many groups the buffer has.
 func (b *Buffer) Groups() int { return b.groups.count }
 
-// Add takes an event that has passed the program's filter. f may be nil unless the program is Framed.
-func (b *Buffer) Add(ev raw.Ptr, f *Frame) Outcome { return b.AddHashed(ev, f, b.program.Hash(ev, f)) }
-
-// AddHashed does the rest of Add.
-func (b *Buffer) AddHashed(ev raw.Ptr, f *Frame, h Hash) Outcome {
+// Add takes an event that has passed the program's filter. f may be nil if the program needs no Frame.
+func (b *Buffer) Add(ev raw.Ptr, f *Frame) Outcome {
 	if !b.program.grouped {
 		return b.addRow(ev, f)
 	}
-	group, outcome := -1, Added
-	if h.short {
-		group = b.groups.findShort(b.program.textKeys, ev, h.bits)
-	}
-	if group < 0 {
-		if group, outcome = b.groups.find(b.program.keys, ev, f, h, &b.meter); outcome != Added {
-			return outcome
-		}
+	group, outcome := b.groups.find(b.program.values, ev, f, &b.meter)
+	if outcome != Added {
+		return outcome
 	}
 	cells := b.groups.cellsOf(group)
 	aggregates := b.groups.aggregates[:len(cells)]
@@ -89,6 +81,8 @@ func (b *Buffer) AddHashed(ev raw.Ptr, f *Frame, h Hash) Outcome {
 			c.n++
 		case sumFloats:
 			c.addFloat(ev.Float64(a.argument.offset))
+		case sumInts:
+			c.addInt(ev.Int64(a.argument.offset))
 		default:
 			outcome = max(outcome, c.add(a, a.argument.eval(ev, f), &b.meter))
 		}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,7 +15,9 @@ type op uint8
 const (
 	opConstant op = iota
 	opInPlace
+	opMapText
 	opLoad
+	opNow
 	opRow
 	opStaged
 	opCall
@@ -40,9 +43,8 @@ const (
 // node is a compiled expression.
 type node struct {
 	op op
-	// framed is set if the node needs a Frame or calls a function. Any other node is cheap, cannot
-	// panic, and fails only if it holds a failed constant.
-	framed bool
+	// needs is at least AnyFrame if the node calls a function. A failed constant needs none, but its parents do.
+	needs  Need
 	layout Layout
 	// field is the layout again, if the value lies in the event itself with no pointer between.
 	field  Layout
@@ -54,7 +56,7 @@ type node struct {
 	args   []node
 	// set holds the constants of an IN, sorted.
 	set  []Value
-	load func(*Frame) Value
+	load func(context.Context, raw.Ptr) Value
 	fn   function
 }
 
@@ -156,17 +158,22 @@ func (c *compiler) function(name string, args []node) function {
 	if fn.build == nil {
 		return fn
 	}
+	var err error
+	if fn.call, err = fn.build(constantsOf(args)); err != nil {
+		c.fail(err)
+	}
+	return fn
+}
+
+// constantsOf has an entry for each argument, which is nil unless that is the same for every event.
+func constantsOf(args []node) []*Value {
 	constants := make([]*Value, len(args))
 	for i := range args {
 		if args[i].op == opConstant && !args[i].value.Failed() {
 			constants[i] = &args[i].value
 		}
 	}
-	var err error
-	if fn.call, err = fn.build(constants); err != nil {
-		c.fail(err)
-	}
-	return fn
+	return constants
 }
 
 // simplify works out now whatever does not depend on the event.
@@ -174,7 +181,11 @@ func simplify(n node) node {
 	if !slices.ContainsFunc(n.args, func(a node) bool { return a.op != opConstant }) {
 		return node{value: n.eval(raw.Ptr{}, nil)}
 	}
-	n.framed = n.op == opCall || slices.ContainsFunc(n.args, func(a node) bool { return a.framed || a.value.Failed() })
+	for _, a := range n.args {
+		if n.needs = max(n.needs, a.needs); n.op == opCall || a.value.Failed() {
+			n.needs = max(n.needs, AnyFrame)
+		}
+	}
 	switch n.op {
 	case opAnd, opOr:
 		return simplifyLogic(n)
@@ -226,7 +237,7 @@ type Expr struct {
 
 // NewExpr compiles e, whose inputs index the row given to Eval.
 func NewExpr(e *scrubv1.Expr) (*Expr, error) {
-	c := &compiler{input: func(i int) (Input, bool) { return Input{node{op: opRow, index: i, framed: true}}, true }}
+	c := &compiler{input: func(i int) (Input, bool) { return Input{node{op: opRow, index: i, needs: AnyFrame}}, true }}
 	root := c.compile(e)
 	return &Expr{root}, c.err
 }

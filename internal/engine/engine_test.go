@@ -272,7 +272,7 @@ func TestABufferReservesAllThatItAllocates(t *testing.T) {
 		})
 		for i := range int64(150_000) {
 			frame := &engine.Frame{Event: raw.To(&event{S: fmt.Sprint(i, strings.Repeat("x", random.IntN(60))), I: i, F: math.Exp(3 * random.NormFloat64())})}
-			q.Stage(frame)
+			q.Stage(frame.Event, frame)
 			buffer.Add(frame.Event, frame)
 		}
 		if used := liveHeap() - before; used > buffer.Reserved()+64<<10 || buffer.Reserved() != reserved {

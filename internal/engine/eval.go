@@ -7,7 +7,7 @@ import (
 	"github.com/scrub/scrub/internal/schema"
 )
 
-// eval returns the node's value for the event at ev. f may be nil if the node is not framed.
+// eval returns the node's value for the event at ev. f may be nil if the node needs none.
 //
 // It is a switch rather than a tree of closures so that ev does not escape.
 func (n *node) eval(ev raw.Ptr, f *Frame) Value {
@@ -17,12 +17,16 @@ func (n *node) eval(ev raw.Ptr, f *Frame) Value {
 			return Value{}
 		}
 		return n.layout.Read(ev, n.offset)
+	case opMapText:
+		return n.mapText(ev)
 	case opLoad:
-		return n.load(f)
+		return n.load(f.Context, f.Event)
+	case opNow:
+		return UnixNano(f.Now)
 	case opRow:
 		return f.Row[n.index]
 	case opStaged:
-		return f.staged[n.index]
+		return *f.staged(n.index)
 	case opCall:
 		return n.call(ev, f)
 	case opAnd, opOr:
@@ -49,6 +53,15 @@ func (n *node) eval(ev raw.Ptr, f *Frame) Value {
 		}
 	}
 	return n.value
+}
+
+func (n *node) mapText(ev raw.Ptr) Value {
+	if ev = ev.Follow(n.hops); !ev.IsNil() {
+		if text, ok := (*raw.At[map[string]string](ev, n.offset))[n.value.str]; ok {
+			return String(text)
+		}
+	}
+	return Value{}
 }
 
 func (n *node) call(ev raw.Ptr, f *Frame) Value {

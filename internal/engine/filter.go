@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/scrub/scrub/internal/bind/raw"
 	"github.com/scrub/scrub/internal/schema"
@@ -29,6 +30,8 @@ const (
 	floatBelow form = iota
 	intInRange
 	textEquals
+	// textMayMatch does not settle its term. It only rules out short text that lacks what every match has.
+	textMayMatch
 	anyTerm
 )
 
@@ -70,6 +73,17 @@ func newTest(term *node) test {
 	return t
 }
 
+// maxScreenedText keeps screens quick, since their time is not measured.
+const maxScreenedText = 256
+
+// requiredText returns text that a field must contain for term to be TRUE, if term matches it with a pattern.
+func requiredText(term *node) string {
+	if term.op != opCall || term.fn.requires == nil || len(term.args) < 2 || term.args[0].field != layoutString {
+		return ""
+	}
+	return term.fn.requires(constantsOf(term.args))
+}
+
 // Screen runs the terms of the filter that need no Frame, and reports whether the event passes them.
 func (p *Program) Screen(ev raw.Ptr) bool { return Screens{p.tests}.Next(ev, 0) == 0 }
 
@@ -94,6 +108,8 @@ screens:
 				holds = uint64(ev.Int64(t.offset))-t.low <= t.span
 			case textEquals:
 				holds = ev.String(t.offset) == t.text
+			case textMayMatch:
+				holds = len(ev.String(t.offset)) > maxScreenedText || strings.Contains(ev.String(t.offset), t.text)
 			default:
 				holds = t.term.eval(ev, nil).IsTrue()
 			}
@@ -114,8 +130,11 @@ func (p *Program) setFilter(filter node) {
 	}
 	for i := range terms {
 		switch term := &terms[i]; {
-		case term.framed || term.value.Failed():
-			p.terms = append(p.terms, *term)
+		case term.needs != NoFrame || term.value.Failed():
+			p.terms, p.needs = append(p.terms, *term), max(p.needs, term.needs, AnyFrame)
+			if text := requiredText(term); text != "" {
+				p.tests = append(p.tests, test{form: textMayMatch, offset: term.args[0].offset, text: text})
+			}
 		case !term.value.IsTrue():
 			p.tests = append(p.tests, newTest(term))
 		}

@@ -149,7 +149,7 @@ func (t *Table) Finish(start, end time.Time) Answer {
 		for _, s := range strata {
 			samples = append(samples, sample{s.Stratum, s.overflow})
 		}
-		g.set(slices.Repeat([]Value{String(OverflowKey)}, len(t.keys)), samples)
+		g.set(slices.Repeat([]Value{String(OverflowKey)}, len(t.program.values)), samples)
 		rows = append(rows, t.finish.row(g))
 	}
 	answer.Rows = min(uint64(len(rows)), t.finish.limit)
@@ -162,25 +162,25 @@ func (t *Table) Finish(start, end time.Time) Answer {
 // allGroups yields the keys of each group, and its cells in each stratum that has it.
 func (t *Table) allGroups(strata []*stratumTable) iter.Seq2[[]Value, []sample] {
 	return func(yield func([]Value, []sample) bool) {
-		if t.groups == 0 && t.program.grouped && len(t.keys) == 0 {
+		keys := make([]Value, 0, len(t.program.values))
+		if t.groups == 0 && t.program.grouped && cap(keys) == 0 {
 			yield(nil, nil) // This one group exists even with no events.
 			return
 		}
 		if len(strata) == 1 {
 			s, only := strata[0], make([]sample, 1)
 			for i := range s.groups.count {
-				if only[0] = (sample{s.Stratum, s.groups.cellsOf(i)}); !yield(s.groups.keysOf(i), only) {
+				if only[0] = (sample{s.Stratum, s.groups.cellsOf(i)}); !yield(s.groups.keysOf(i, keys), only) {
 					return
 				}
 			}
 			return
 		}
-		union, f, unlimited := groups{width: len(t.keys)}, &Frame{}, &meter{}
+		union, unlimited := newGroups(cap(keys), nil), &meter{}
 		var samples [][]sample
 		for _, s := range strata {
 			for i := range s.groups.count {
-				f.Row = s.groups.keysOf(i)
-				at, _ := union.findRow(t.keys, f, unlimited)
+				at, _ := union.findRow(s.groups.keysOf(i, keys), unlimited)
 				if at == len(samples) {
 					samples = append(samples, nil)
 				}
@@ -188,7 +188,7 @@ func (t *Table) allGroups(strata []*stratumTable) iter.Seq2[[]Value, []sample] {
 			}
 		}
 		for i := range samples {
-			if !yield(union.keysOf(i), samples[i]) {
+			if !yield(union.keysOf(i, keys), samples[i]) {
 				return
 			}
 		}

@@ -150,6 +150,26 @@ func (p likePattern) matcher() scalar {
 	return func(s, _, _ Value) Value { return p.match(s.str) }
 }
 
+// constantLike returns the pattern of a call, or nil if it may differ between events.
+func constantLike(constants []*Value, fold bool) (likePattern, error) {
+	pattern, fixed := constantAt(constants, 1)
+	escape, fixedEscape := constantAt(constants, 2)
+	if !fixed || !fixedEscape && len(constants) > 2 {
+		return nil, nil
+	}
+	return parseLike(pattern.str, escape, fold)
+}
+
+func longestLikePiece(constants []*Value) (longest string) {
+	p, _ := constantLike(constants, false)
+	for _, piece := range slices.Concat(p...) {
+		if len(piece) > len(longest) {
+			longest = piece
+		}
+	}
+	return longest
+}
+
 func like(fold bool) function {
 	build := func(constants []*Value) (scalar, error) {
 		match := func(s, pattern, escape Value) Value {
@@ -159,12 +179,9 @@ func like(fold bool) function {
 			}
 			return p.match(s.str)
 		}
-		pattern, fixed := constantAt(constants, 1)
-		if escape, fixedEscape := constantAt(constants, 2); fixed && (fixedEscape || len(constants) < 3) {
-			p, err := parseLike(pattern.str, escape, fold)
-			if err != nil {
-				return nil, err
-			}
+		if p, err := constantLike(constants, fold); err != nil {
+			return nil, err
+		} else if p != nil {
 			match = p.matcher()
 		}
 		if !fold {

@@ -9,14 +9,14 @@ import (
 )
 
 var patternFunctions = map[string]function{
-	"LIKE":  like(false),
+	"LIKE":  like(false).requiring(longestLikePiece),
 	"ILIKE": like(true),
-	"~":     withRegexp("", regexpMatches, textTest),
+	"~":     withRegexp("", regexpMatches, textTest).requiring(longestLiteral),
 	"~*":    withRegexp("i", regexpMatches, textTest),
 
 	"MATCHES": keyMatches,
 
-	"regexp_like":        withRegexp("", regexpMatches, textTest),
+	"regexp_like":        withRegexp("", regexpMatches, textTest).requiring(longestLiteral),
 	"regexp_substr":      withRegexp("", regexpSubstring(false), twoTexts),
 	"regexp_extract":     withRegexp("", regexpSubstring(true), twoTexts),
 	"regexp_replace":     withRegexp("", regexpReplace(1), Signature{tText, tText, tText, tText}),
@@ -101,6 +101,33 @@ func withRegexp(flags string, call func(p pattern, s, extra string) Value, signa
 		return 1024 + 128*p.size
 	}
 	return function{build: build, weigh: weigh, signatures: []Signature{signature}}
+}
+
+// longestLiteral returns the longest text that every match of a call's regular expression contains.
+func longestLiteral(constants []*Value) string {
+	text, _ := constantAt(constants, 1)
+	tree, err := syntax.Parse(text.str, syntax.Perl)
+	if err != nil {
+		return ""
+	}
+	return literalIn(tree)
+}
+
+func literalIn(tree *syntax.Regexp) (longest string) {
+	switch tree.Op {
+	case syntax.OpLiteral:
+		// The replacement character also matches bytes that are not UTF-8.
+		if text := string(tree.Rune); tree.Flags&syntax.FoldCase == 0 && !strings.Contains(text, "\uFFFD") {
+			return text
+		}
+	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
+		for _, sub := range tree.Sub {
+			if text := literalIn(sub); len(text) > len(longest) {
+				longest = text
+			}
+		}
+	}
+	return longest
 }
 
 func regexpMatches(p pattern, s, _ string) Value { return Bool(p.MatchString(s)) }

@@ -22,6 +22,8 @@ type function struct {
 	build func(constants []*Value) (scalar, error)
 	// weigh, if set, estimates the bytes that build's result holds.
 	weigh func(constants []*Value) int
+	// requires, if set, returns text that the first argument has whenever the call is TRUE. It may be empty.
+	requires func(constants []*Value) string
 	// takesNull is set if the function is called with NULL arguments. Otherwise they give NULL.
 	takesNull bool
 	// anySize is set if the function is cheap on arguments over MaxValueBytes. Otherwise they fail.
@@ -79,6 +81,12 @@ func (f function) cheap() function {
 // withNulls marks f as taking NULL arguments.
 func (f function) withNulls() function {
 	f.takesNull = true
+	return f
+}
+
+// requiring gives f its requires.
+func (f function) requiring(text func(constants []*Value) string) function {
+	f.requires = text
 	return f
 }
 

@@ -1,9 +1,6 @@
 package engine
 
 import (
-	"hash/maphash"
-	"math/bits"
-	"math/rand/v2"
 	"reflect"
 	"strings"
 
@@ -11,17 +8,26 @@ import (
 	"github.com/scrub/scrub/internal/schema"
 )
 
-// groups is an open-addressed hash table from keys to the cells of their aggregates. It hashes and
-// compares keys where they lie in the event, and copies them only for a new group.
+// groups is an open-addressed hash table from keys to the cells of their aggregates. It reads an event's
+// keys where they lie, and copies them only for a new group.
 type groups struct {
-	width      int
 	aggregates []aggregate
 	count      int
 	// slots has a length that is a power of two, and is at most a quarter full, since each extra probe
 	// is a mispredicted branch.
 	slots []slot
-	keys  []Value // width for each group
-	cells []cell  // len(aggregates) for each group
+	keys  []key  // len(sought) for each group
+	cells []cell // len(aggregates) for each group
+	// texts are the keys' long texts.
+	texts []string
+	// sought is the key that is being looked up.
+	sought []soughtKey
+}
+
+type soughtKey struct {
+	key
+	// long is the text, if it is not short. It is let go after each search, as it may be the event's own.
+	long string
 }
 
 type slot struct {
@@ -29,104 +35,129 @@ type slot struct {
 	group uint32 // one more than the group's index; 0 if the slot is empty
 }
 
-// The seeds keep whoever chooses the keys from choosing their hashes.
-var (
-	textSeed            = maphash.MakeSeed()
-	firstSeed, wordSeed = rand.Uint64(), rand.Uint64()
-)
-
 var (
 	valueBytes = int(reflect.TypeFor[Value]().Size())
+	keyBytes   = int(reflect.TypeFor[key]().Size())
 	cellBytes  = int(reflect.TypeFor[cell]().Size())
 	slotBytes  = int(reflect.TypeFor[slot]().Size())
 )
 
-func mix(h, word uint64) uint64 {
-	hi, lo := bits.Mul64(h^word, 0x9E3779B97F4A7C15)
-	return hi ^ lo
-}
-
-// mixShort hashes text of at most shortText bytes, given its raw.Ends.
-func mixShort(h, first, last uint64, length int) uint64 {
-	hi, lo := bits.Mul64(first^h, last^wordSeed)
-	return hi ^ lo + uint64(length)
-}
-
-func hashValue(h uint64, v Value) uint64 {
-	switch v.kind {
-	case schema.String, schema.Bytes:
-		if first, last := raw.Ends(v.str); len(v.str) <= shortText {
-			return mixShort(h, first, last, len(v.str))
-		}
-		return mix(h, maphash.String(textSeed, v.str))
-	case schema.List, schema.Map:
-		for element := range v.Elements() {
-			h = hashValue(h, element)
-		}
-		return h
-	}
-	return mix(h, canonical(v).num)
-}
-
-// Hash is the hash of an event's group.
-type Hash struct {
-	bits uint32
-	// overSize is set if a key is too large to hash.
-	overSize bool
-	// short is set if the keys are all short text.
-	short bool
-}
-
-func hashKeys(keys []node, ev raw.Ptr, f *Frame) Hash {
-	h := firstSeed
-	for i := range keys {
-		if v := keys[i].eval(ev, f); len(v.str) <= MaxValueBytes {
-			h = hashValue(h, v)
-		} else {
-			return Hash{overSize: true}
-		}
-	}
-	return Hash{bits: uint32(h)}
-}
-
-// findRow is find for keys that are read from f alone.
-func (g *groups) findRow(keys []node, f *Frame, m *meter) (int, Outcome) {
-	return g.find(keys, raw.Ptr{}, f, hashKeys(keys, raw.Ptr{}, f), m)
+func newGroups(width int, aggregates []aggregate) groups {
+	return groups{aggregates: aggregates, sought: make([]soughtKey, width)}
 }
 
 // find returns the index of the event's group, adding the group if it is new and m, if not nil, has room.
-func (g *groups) find(keys []node, ev raw.Ptr, f *Frame, h Hash, m *meter) (int, Outcome) {
-	if h.overSize {
-		return 0, OverSize
-	}
-	hash, mask := h.bits, uint32(len(g.slots)-1)
-probe:
-	for at := hash & mask; g.count > 0 && g.slots[at].group != 0; at = (at + 1) & mask {
-		if g.slots[at].hash != hash {
-			continue
-		}
-		group := int(g.slots[at].group - 1)
-		stored := g.keys[group*len(keys):][:len(keys)]
-		for i := range keys {
-			if v := keys[i].eval(ev, f); v != stored[i] && Compare(v, stored[i]) != 0 {
-				continue probe
+func (g *groups) find(keys []node, ev raw.Ptr, f *Frame, m *meter) (int, Outcome) {
+	h, sought := firstSeed, g.sought[:len(keys)]
+	for i := range keys {
+		// Most keys are short text in the event, and this way they cost no call.
+		if n := &keys[i]; n.layout == layoutString {
+			if at := ev.Follow(n.hops); !at.IsNil() && len(at.String(n.offset)) <= shortText {
+				text := at.String(n.offset)
+				low, high := raw.Words(text)
+				sought[i].set(low, high, shapeOf(schema.String, len(text)))
+				h = mixShort(h, low, high, len(text))
+				continue
 			}
 		}
-		return group, Added
+		h = sought[i].seek(h, keys[i].eval(ev, f))
 	}
-	return g.insert(hash, keys, ev, f, m)
+	// Nor does finding a group whose keys are identical, in the first slot that has their hash.
+	for at, mask := uint32(h), uint32(len(g.slots)-1); g.count > 0 && g.slots[at&mask].group != 0; at++ {
+		if s := g.slots[at&mask]; s.hash == uint32(h) {
+			for i, stored := 0, g.storedKeys(int(s.group-1)); i < len(stored); i++ {
+				if !stored[i].identical(&sought[i].key) {
+					return g.search(s.hash, m)
+				}
+			}
+			return int(s.group - 1), Added
+		}
+	}
+	return g.search(uint32(h), m)
+}
+
+// findRow is find for keys that have been read already.
+func (g *groups) findRow(row []Value, m *meter) (int, Outcome) {
+	h := firstSeed
+	for i := range g.sought {
+		h = g.sought[i].seek(h, row[i])
+	}
+	return g.search(uint32(h), m)
+}
+
+// seek sets k to v, and adds v to the hash h unless it is too large to be a key.
+func (k *soughtKey) seek(h uint64, v Value) uint64 {
+	if k.pack(v); len(v.str) > shortText {
+		k.long = v.str
+		k.set(0, 1, k.shape) // No stored key is identical to this.
+	}
+	if len(v.str) > MaxValueBytes {
+		return h
+	}
+	return hashValue(h, v)
+}
+
+func (k *soughtKey) value() Value {
+	if k.length() == longText {
+		return Value{kind: k.kind(), str: k.long}
+	}
+	return k.key.value(nil)
+}
+
+func (g *groups) storedKeys(group int) []key { return g.keys[group*len(g.sought):][:len(g.sought)] }
+
+func (g *groups) equal(group int) bool {
+	stored := g.storedKeys(group)
+	for i := range stored {
+		switch a, b := &stored[i], &g.sought[i]; {
+		case a.identical(&b.key):
+		case a.shape == b.shape && a.length() == longText && g.texts[a.low()] == b.long:
+		case Compare(a.value(g.texts), b.value()) != 0:
+			return false
+		}
+	}
+	return true
+}
+
+// search finds or adds the group of the sought key.
+func (g *groups) search(hash uint32, m *meter) (group int, outcome Outcome) {
+	group = -1
+	for at, mask := hash, uint32(len(g.slots)-1); group < 0 && g.count > 0 && g.slots[at&mask].group != 0; at++ {
+		if s := g.slots[at&mask]; s.hash == hash && g.equal(int(s.group-1)) {
+			group = int(s.group - 1)
+		}
+	}
+	if group < 0 {
+		group, outcome = g.insert(hash, m)
+	}
+	for i := range g.sought {
+		g.sought[i].long = ""
+	}
+	return group, outcome
 }
 
 func (g *groups) cellsOf(group int) []cell {
 	return g.cells[group*len(g.aggregates):][:len(g.aggregates)]
 }
 
-func (g *groups) keysOf(group int) []Value { return g.keys[group*g.width:][:g.width] }
+// keysOf appends a group's keys to row. Their text stays valid for good.
+func (g *groups) keysOf(group int, row []Value) []Value {
+	stored := g.storedKeys(group)
+	for i := range stored {
+		row = append(row, stored[i].value(g.texts))
+	}
+	return row
+}
 
-func (g *groups) insert(hash uint32, keys []node, ev raw.Ptr, f *Frame, m *meter) (int, Outcome) {
+func (g *groups) insert(hash uint32, m *meter) (int, Outcome) {
+	const headerBytes = 2 * 16 // of a text in texts, which may be half empty
 	size := 0
-	for i := range keys {
-		size += textBytes(keys[i].eval(ev, f).str)
+	for i := range g.sought {
+		if long := g.sought[i].long; len(long) > MaxValueBytes {
+			return 0, OverSize
+		} else if long != "" {
+			size += headerBytes + textBytes(long)
+		}
 	}
 	switch {
 	case size > 2*MaxValueBytes:
@@ -134,9 +165,12 @@ func (g *groups) insert(hash uint32, keys []node, ev raw.Ptr, f *Frame, m *meter
 	case m == nil, 4*g.count == len(g.slots) && !g.grow(m), !m.take(size):
 		return 0, NoRoom
 	}
-	stored := g.keysOf(g.count)
-	for i := range keys {
-		stored[i] = keys[i].eval(ev, f).Clone()
+	stored := g.storedKeys(g.count)
+	for i, k := range g.sought {
+		if stored[i] = k.key; k.long != "" {
+			stored[i].set(uint64(len(g.texts)), 0, k.shape)
+			g.texts = append(g.texts, strings.Clone(k.long))
+		}
 	}
 	g.count++
 	g.place(slot{hash, uint32(g.count)})
@@ -155,13 +189,13 @@ func (g *groups) place(s slot) {
 // grow doubles the room for groups.
 func (g *groups) grow(m *meter) bool {
 	room := max(2*g.count, 2)
-	groupBytes := g.width*valueBytes + len(g.aggregates)*cellBytes + 4*slotBytes
+	groupBytes := len(g.sought)*keyBytes + len(g.aggregates)*cellBytes + 4*slotBytes
 	if !m.take(room * groupBytes) {
 		return false
 	}
 	old := *g
 	g.slots = make([]slot, 4*room)
-	g.keys = make([]Value, room*g.width)
+	g.keys = make([]key, room*len(g.sought))
 	g.cells = make([]cell, room*len(g.aggregates))
 	copy(g.keys, old.keys)
 	copy(g.cells, old.cells)
@@ -177,22 +211,9 @@ func (g *groups) grow(m *meter) bool {
 // append encodes a group: tagGroup, its keys and its cells.
 func (g *groups) append(b []byte, group int) []byte {
 	b = append(b, tagGroup)
-	for _, key := range g.keysOf(group) {
-		b = appendValue(b, key)
+	stored := g.storedKeys(group)
+	for i := range stored {
+		b = appendValue(b, stored[i].value(g.texts))
 	}
 	return appendCells(b, g.aggregates, g.cellsOf(group))
-}
-
-// Clone returns v with its own copy of its text.
-func (v Value) Clone() Value {
-	v.str = strings.Clone(v.str)
-	return v
-}
-
-// textBytes bounds what the allocator takes for a copy of s.
-func textBytes(s string) int {
-	if s == "" {
-		return 0
-	}
-	return len(s) + len(s)/4 + 16
 }

@@ -104,35 +104,29 @@ func InPlace(layout Layout, hops []uintptr, offset uintptr) Input {
 	return Input{n}
 }
 
-// Loaded is an input that load computes from the frame.
-func Loaded(load func(*Frame) Value) Input {
-	return Input{node{op: opLoad, load: load, framed: true}}
+// MapText is an input that is the value under key of a map[string]string, which is found as for InPlace.
+func MapText(hops []uintptr, offset uintptr, key string) Input {
+	return Input{node{op: opMapText, hops: hops, offset: offset, value: String(key)}}
 }
+
+// Loaded is an input that load computes from the frame's Context and Event.
+func Loaded(load func(ctx context.Context, event raw.Ptr) Value) Input {
+	return Input{node{op: opLoad, load: load, needs: HeapFrame}}
+}
+
+// FromContext is an input that load computes from the frame's Context alone.
+func FromContext(load func(context.Context) Value) Input {
+	return Input{node{op: opLoad, load: func(ctx context.Context, _ raw.Ptr) Value { return load(ctx) }, needs: AnyFrame}}
+}
+
+// Now is an input that is the frame's Now.
+func Now() Input { return Input{node{op: opNow, needs: AnyFrame}} }
 
 // RowInputs are n inputs read from Frame.Row, in order.
 func RowInputs(n int) []Input {
 	inputs := make([]Input, n)
 	for i := range inputs {
-		inputs[i].node = node{op: opRow, index: i, framed: true}
+		inputs[i].node = node{op: opRow, index: i, needs: AnyFrame}
 	}
 	return inputs
-}
-
-// Frame carries an event that cannot be read in place alone. Unlike the address that the engine's
-// methods take beside it, which may be on a caller's stack, all of a Frame is on the heap, so it can
-// be handed to closures. One goroutine uses it at a time, and may reuse it.
-type Frame struct {
-	Event   raw.Ptr
-	Context context.Context
-	// Now is when the event was logged, in nanoseconds since the Unix epoch.
-	Now int64
-	Row []Value
-
-	staged []Value
-}
-
-// Release lets go of everything that the frame holds of the last event.
-func (f *Frame) Release() {
-	f.Context = nil
-	clear(f.staged[:cap(f.staged)])
 }

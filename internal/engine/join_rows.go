@@ -36,7 +36,7 @@ func keyOf(id, at Value) rowKey { return rowKey{id.str, at.Int() * int64(time.Mi
 // is the given input. Keeping the events that draw below a rate keeps that share of requests, whole,
 // and a lower rate keeps a subset of them. f.Now must be set.
 func RequestDraw(id *Input, f *Frame) float64 {
-	return keyOf(id.node.eval(f.Event, f), UnixNano(f.Now)).draw()
+	return keyOf(id.Read(f), UnixNano(f.Now)).draw()
 }
 
 // sideRow reads a row of a side that has the given number of outputs, and returns it still encoded.

@@ -4,13 +4,14 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/scrub/scrub/internal/bind/raw"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
 // Program is the part of a plan that runs on each event, compiled for one layout of event. It is safe
 // for concurrent use.
 //
-// An event goes through Screen, then Stage if the program is Framed, then Buffer.Add. Only Stage calls
+// An event goes through Screen, then Stage if the program needs a Frame, then Buffer.Add. Only Stage calls
 // functions or the host's own code, so only Stage can be slow, and it needs no lock.
 type Program struct {
 	tests []test
@@ -18,13 +19,13 @@ type Program struct {
 	terms []node
 	// stages are the expressions that Stage works out for Add.
 	stages []node
-	// values are the columns of a row, or the keys of a group. In that case, so are keys.
-	values, keys []node
-	textKeys     []uintptr
-	aggregates   []aggregate
+	// values are the columns of a row, or the keys of a group.
+	values     []node
+	aggregates []aggregate
 	// sampled are the aggregates for sampled events, which keep what an interval needs.
 	sampled []aggregate
 	grouped bool
+	needs   Need
 }
 
 // Streams reports whether the plan's rows are final as they leave a host. Otherwise they go through a Table.
@@ -47,9 +48,7 @@ func NewProgram(plan *scrubv1.Plan, inputs []Input) (*Program, error) {
 	}
 	for _, key := range plan.GetGrouping().GetKeys() {
 		p.values = append(p.values, p.stage(c.compile(key)))
-		p.keys = p.values
 	}
-	p.textKeys = textOffsets(p.keys)
 	for _, a := range plan.GetGrouping().GetAggregates() {
 		agg := c.aggregate(a)
 		agg.argument = p.stage(agg.argument)
@@ -73,34 +72,38 @@ func checkPlan(plan *scrubv1.Plan) error {
 
 // stage returns n if Add can evaluate it, and otherwise a node that reads what Stage made of it.
 func (p *Program) stage(n node) node {
-	if !n.framed && !n.value.Failed() {
+	if n.needs == NoFrame && !n.value.Failed() {
 		return n
 	}
-	p.stages = append(p.stages, n)
-	return node{op: opStaged, index: len(p.stages) - 1, framed: true}
+	if p.stages, p.needs = append(p.stages, n), max(p.needs, n.needs, AnyFrame); len(p.stages) > fewStages {
+		p.needs = HeapFrame
+	}
+	return node{op: opStaged, index: len(p.stages) - 1, needs: AnyFrame}
 }
 
-// Framed reports whether events must go through Stage.
-func (p *Program) Framed() bool { return len(p.terms)+len(p.stages) > 0 }
+// Needs says what frame Stage must be given. With NoFrame, Stage has nothing to do.
+func (p *Program) Needs() Need { return p.needs }
 
 // Stage runs the rest of the filter on an event that passed Screen, and leaves in f what Add needs.
 // It returns TRUE if the event is to be added, FALSE if not, or a failure.
-func (p *Program) Stage(f *Frame) Value {
+func (p *Program) Stage(ev raw.Ptr, f *Frame) Value {
 	verdict := Bool(true)
 	for i := range p.terms {
-		if v := p.terms[i].eval(f.Event, f); v.Failed() {
+		if v := p.terms[i].eval(ev, f); v.Failed() {
 			verdict = v
 		} else if !v.IsTrue() {
 			return Bool(false)
 		}
 	}
-	f.staged = f.staged[:0]
+	if len(p.stages) > fewStages+len(f.more) {
+		f.more = make([]Value, len(p.stages)-fewStages)
+	}
 	for i := 0; i < len(p.stages) && !verdict.Failed(); i++ {
-		v := p.stages[i].eval(f.Event, f)
+		v := p.stages[i].eval(ev, f)
 		if v.Failed() {
 			return v
 		}
-		f.staged = append(f.staged, v)
+		*f.staged(i) = v
 	}
 	return verdict
 }
@@ -110,7 +113,7 @@ func (p *Program) Passes(f *Frame) (bool, error) {
 	if !p.Screen(f.Event) {
 		return false, nil
 	}
-	verdict := p.Stage(f)
+	verdict := p.Stage(f.Event, f)
 	if verdict.Failed() {
 		return false, errors.New(verdict.Text())
 	}

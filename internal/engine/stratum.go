@@ -47,7 +47,7 @@ func (d *decoder) stratum() Stratum {
 
 func (p *Program) newGroups(s Stratum) groups {
 	if s.sampled() {
-		return groups{width: len(p.values), aggregates: p.sampled}
+		return newGroups(len(p.values), p.sampled)
 	}
-	return groups{width: len(p.values), aggregates: p.aggregates}
+	return newGroups(len(p.values), p.aggregates)
 }

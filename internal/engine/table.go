@@ -27,7 +27,6 @@ type Table struct {
 
 	program *Program
 	// With a grouping, the groups are kept apart by how they were sampled.
-	keys   []node
 	strata map[Stratum]*stratumTable
 	groups int
 	// Without.
@@ -57,9 +56,6 @@ func NewTable(plan *scrubv1.Plan, limits Limits) (*Table, error) {
 		limits:  Limits{Groups: cmp.Or(limits.Groups, 1_000_000), Bytes: cmp.Or(limits.Bytes, 128<<20)},
 		strata:  map[Stratum]*stratumTable{},
 	}
-	for _, in := range RowInputs(len(program.values)) {
-		t.keys = append(t.keys, in.node)
-	}
 	t.finish, err = newFinisher(plan)
 	return t, err
 }
@@ -84,12 +80,12 @@ func (t *Table) sortedStrata() []*stratumTable {
 // error, the table may hold a part of it.
 func (t *Table) Merge(data []byte) error {
 	d := newDecoder(data)
-	f := &Frame{Row: make([]Value, len(t.keys))}
+	row := make([]Value, len(t.program.values))
 	var s *stratumTable
 	for d.more() {
-		if !t.program.grouped && d.data[0] != tagOverflow && len(f.Row) > 0 {
-			if d.values(f.Row) {
-				t.addRow(f.Row)
+		if !t.program.grouped && d.data[0] != tagOverflow && len(row) > 0 {
+			if d.values(row) {
+				t.addRow(row)
 			}
 			continue
 		}
@@ -101,8 +97,8 @@ func (t *Table) Merge(data []byte) error {
 		case tag == tagOverflow && s != nil:
 			t.overflowed = true
 			mergeCells(&d, s.groups.aggregates, s.overflow, &t.meter)
-		case tag == tagGroup && s != nil && d.values(f.Row):
-			mergeCells(&d, s.groups.aggregates, t.cellsFor(s, f), &t.meter)
+		case tag == tagGroup && s != nil && d.values(row):
+			mergeCells(&d, s.groups.aggregates, t.cellsFor(s, row), &t.meter)
 		default:
 			d.fail()
 		}
@@ -118,16 +114,16 @@ func (d *decoder) values(row []Value) bool {
 	return d.err == nil
 }
 
-// cellsFor returns the cells of the group whose keys are in f, or those of the overflow row.
-func (t *Table) cellsFor(s *stratumTable, f *Frame) []cell {
-	only := len(t.keys) == 0
+// cellsFor returns the cells of the group with the given keys, or those of the overflow row.
+func (t *Table) cellsFor(s *stratumTable, keys []Value) []cell {
+	only := len(keys) == 0
 	room, fits := &t.meter, only || t.meter.used < t.limits.Bytes
 	if !fits || !only && t.groups >= t.limits.Groups {
 		room = nil
 	}
 	if fits || !slices.ContainsFunc(s.groups.aggregates, func(a aggregate) bool { return a.newState != nil }) {
 		before := s.groups.count
-		if group, outcome := s.groups.findRow(t.keys, f, room); outcome == Added {
+		if group, outcome := s.groups.findRow(keys, room); outcome == Added {
 			t.groups += s.groups.count - before
 			return s.groups.cellsOf(group)
 		}

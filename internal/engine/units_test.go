@@ -45,7 +45,7 @@ func finishRows(t *testing.T, plan *scrubv1.Plan, rate float64, batches [][]engi
 		buffer := program.NewBuffer(engine.Stratum{Rate: rate}, nil)
 		for _, v := range batch {
 			frame := &engine.Frame{Row: []engine.Value{v}}
-			program.Stage(frame)
+			program.Stage(frame.Event, frame)
 			buffer.Add(frame.Event, frame)
 		}
 		if err := table.Merge(buffer.Encode()[0].Data); err != nil {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"strings"
 	"time"
 
 	"github.com/scrub/scrub/internal/schema"
@@ -107,3 +108,17 @@ func (v Value) Time() time.Time { return time.UnixMicro(int64(v.num)).UTC() }
 
 // Duration returns a duration.
 func (v Value) Duration() time.Duration { return time.Duration(v.num) }
+
+// Clone returns v with its own copy of its text.
+func (v Value) Clone() Value {
+	v.str = strings.Clone(v.str)
+	return v
+}
+
+// textBytes bounds what the allocator takes for a copy of s.
+func textBytes(s string) int {
+	if s == "" {
+		return 0
+	}
+	return len(s) + len(s)/4 + 16
+}

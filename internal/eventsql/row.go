@@ -3,6 +3,7 @@
 package eventsql
 
 import (
+	"context"
 	"reflect"
 	"strings"
 	"time"
@@ -50,7 +51,7 @@ func Bind(in *scrubv1.Input) (engine.Input, error) {
 	path := in.GetPath()
 	if strings.EqualFold(path[0], "data") {
 		read := binder.JSONPath(path[1:])
-		return engine.Loaded(func(f *engine.Frame) engine.Value { return read(&raw.At[Row](f.Event, 0).data) }), nil
+		return engine.Loaded(func(_ context.Context, row raw.Ptr) engine.Value { return read(&raw.At[Row](row, 0).data) }), nil
 	}
 	return binder.Input(reflect.TypeFor[columns](), []string{strings.TrimPrefix(path[0], "_")}), nil
 }

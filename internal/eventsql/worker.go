@@ -73,7 +73,7 @@ func (w *worker) take(record *archive.Record) error {
 	if w.row.Set(&record.View); !r.program.Screen(frame.Event) {
 		return nil
 	}
-	if verdict := r.program.Stage(frame); !verdict.IsTrue() {
+	if verdict := r.program.Stage(frame.Event, frame); !verdict.IsTrue() {
 		if verdict.Failed() {
 			w.passed++
 			w.fail(verdict.Text())

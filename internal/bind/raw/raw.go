@@ -20,6 +20,9 @@ func To[T any](v *T) Ptr { return Ptr{unsafe.Pointer(v)} }
 // Of returns the address of the addressable value v.
 func Of(v reflect.Value) Ptr { return Ptr{v.Addr().UnsafePointer()} }
 
+// Target returns the address that the pointer v holds.
+func Target(v reflect.Value) Ptr { return Ptr{v.UnsafePointer()} }
+
 // At returns the address of the T that lies offset bytes into p.
 func At[T any](p Ptr, offset uintptr) *T { return (*T)(unsafe.Add(p.p, offset)) }
 
@@ -50,6 +53,21 @@ func (p Ptr) Float64(offset uintptr) float64 { return *(*float64)(unsafe.Add(p.p
 
 // String returns b as a string without copying it. The string is valid until b changes.
 func String(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// Words returns s, which has at most 16 bytes, as two little-endian words padded with zeros.
+func Words(s string) (low, high uint64) {
+	switch p, n := unsafe.Pointer(unsafe.StringData(s)), uint(len(s)); {
+	case n >= 8:
+		return binary.LittleEndian.Uint64((*[8]byte)(p)[:]), binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(p, n-8))[:]) >> (128 - 8*n)
+	case n >= 4:
+		low = uint64(binary.LittleEndian.Uint32((*[4]byte)(p)[:])) | uint64(binary.LittleEndian.Uint32((*[4]byte)(unsafe.Add(p, n-4))[:]))<<(8*n-32)
+	default:
+		for i := range n {
+			low |= uint64(s[i]) << (8 * i)
+		}
+	}
+	return
+}
 
 // Ends returns the first and the last bytes of s. With its length, they are all of a string of at most 16 bytes.
 func Ends(s string) (first, last uint64) {

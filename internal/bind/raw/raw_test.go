@@ -1,6 +1,7 @@
 package raw
 
 import (
+	"encoding/binary"
 	"runtime"
 	"sync"
 	"testing"
@@ -31,16 +32,13 @@ func TestCounterAndLatchLoseNothing(t *testing.T) {
 	}
 }
 
-func TestEndsCoverEveryByteOfShortText(t *testing.T) {
-	for n := range 17 {
-		text := make([]byte, n)
-		a, b := Ends(string(text))
-		for i := range text {
-			text[i] = 1
-			if c, d := Ends(string(text)); c == a && d == b {
-				t.Errorf("byte %d of %d makes no difference", i, n)
-			}
-			text[i] = 0
+func TestWordsAreShortTextPaddedWithZeros(t *testing.T) {
+	const text = "\xffbcdefghijklmno\x80"
+	for n := range len(text) + 1 {
+		var want [16]byte
+		copy(want[:], text[:n])
+		if low, high := Words(text[:n]); low != binary.LittleEndian.Uint64(want[:]) || high != binary.LittleEndian.Uint64(want[8:]) {
+			t.Errorf("%d bytes give %#x, %#x, want % x", n, low, high, want)
 		}
 	}
 }
