@@ -172,10 +172,17 @@ func (s *Server) tryRoster(ctx context.Context, q *scrubv1.QueryRecord, entries 
 
 // seal puts every chosen host in the fleet on a roster, whichever replica it is attached to. No window
 // is complete without a seal, so a replica that is slow to enrol its own hosts cannot hide them.
+//
+// A roster that Redis lost may have had a host that has since left the fleet, and that runs the query
+// still. So the new one is whole only once any such host's lease has run out.
 func (s *Server) seal(ctx context.Context, q *scrubv1.QueryRecord, at, loss int64) error {
-	change := &scrubv1.RosterChange{At: at, Seals: true, Loss: loss}
+	change, hosts := &scrubv1.RosterChange{At: at, Seals: true, Loss: loss}, s.mirror.Hosts()
+	made := time.Unix(0, q.GetStart()).Add(-q.GetPlan().GetStartIn().AsDuration())
+	if departure := s.mirror.LastDeparture(); loss != 0 && departure.After(made) {
+		change.DoubtUntil = departure.Add(s.cfg.LeaseTTL).UnixNano()
+	}
 	for _, part := range scrubv1.Parts(q) {
-		for _, host := range s.mirror.Hosts() {
+		for _, host := range hosts {
 			if assign.Chooses(part, host) {
 				member := host.GetInfo().Member(part.GetId())
 				change.Entries = append(change.Entries, &scrubv1.RosterEntry{Action: scrubv1.RosterAction_ROSTER_ACTION_JOIN, Host: member})

@@ -14,6 +14,7 @@ import (
 	"github.com/scrub/scrub/hostsdk"
 	"github.com/scrub/scrub/integration/testenv"
 	"github.com/scrub/scrub/internal/stack"
+	"github.com/scrub/scrub/internal/store"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
@@ -26,7 +27,9 @@ func TestWhatRedisLosesIsNeverCalledComplete(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			redis := testenv.Redis(t)
-			_, p := simple(t, impatient(stack.Config{Redis: redis.Addr}))
+			cfg := impatient(stack.Config{Redis: redis.Addr})
+			cfg.ControlPlane.LeaseTTL = 3 * time.Second
+			_, p := simple(t, cfg)
 			first := p.host(hostsdk.Config{Name: "first"})
 			total, windowed := p.create("SELECT count(*) AS n FROM orders FOR 10m"), p.create("SELECT count(*) FROM orders WINDOW 500ms FOR 10m")
 			first.running(2)
@@ -50,6 +53,46 @@ func TestWhatRedisLosesIsNeverCalledComplete(t *testing.T) {
 			totals.toEnd().wantIncomplete("Redis lost data")
 			p.finish(windowed).wantIncomplete("Redis lost data")
 		})
+	}
+}
+
+func TestAHostThatIsCutOffWhenRedisLosesTheRosterIsNotForgotten(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, impatient(stack.Config{}))
+	first, p := f.collector(), f.controlPlane()
+	link := testenv.NewProxy(t, p.addr)
+	near, far := p.host(hostsdk.Config{Name: "near"}), p.host(hostsdk.Config{Name: "far", Addr: link.Addr})
+	id := p.create("SELECT count(*) FROM orders WINDOW 200ms FOR 10m")
+	near.running(1)
+	far.running(1)
+
+	// The far host keeps its lease. Its stream of batches ends with the collector's, and it never hears of the next.
+	link.Requests.Shut()
+	link.Sever()
+	testenv.Eventually(t, "the far host to be detached", func() error {
+		if list, err := p.ListHosts(t.Context(), &scrubv1.ListHostsRequest{}); len(list.GetHosts()) != 1 {
+			return fmt.Errorf("the hosts are %v, %w", list, err)
+		}
+		return nil
+	})
+	_ = first.Close()
+	must(f.backends.Redis.FlushAll(t.Context()).Result())(t)
+	f.collector()
+	var sealed time.Time
+	testenv.Eventually(t, "the roster to be written again", func() error {
+		ok, _, err := store.New(f.backends.Redis).Sealed(t.Context(), &scrubv1.QueryRecord{Id: id})
+		if sealed = time.Now(); !ok {
+			return fmt.Errorf("it is not sealed: %w", err)
+		}
+		return nil
+	})
+
+	r := p.watch(id, "")
+	later := func(a *scrubv1.Result) bool { return a.GetWindowStart().AsTime().After(sealed) }
+	r.until(func() bool { return slices.ContainsFunc(r.answers, later) })
+	verdict := r.answers[slices.IndexFunc(r.answers, later)].GetCompleteness()
+	if far.orders.Enabled() && !strings.Contains(fmt.Sprint(verdict.GetReasons()), "Redis lost data") {
+		t.Errorf("the far host still runs the query, and a window without it is judged %v", verdict)
 	}
 }
 

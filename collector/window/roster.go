@@ -35,7 +35,7 @@ func (m *Merger) changeRoster(change *scrubv1.RosterChange) {
 		}
 	}
 	if change.GetSeals() && change.GetLoss() == m.ledger.GetLoss() {
-		m.ledger.Sealed = earliest(m.ledger.GetSealed(), change.GetAt())
+		m.ledger.Sealed = earliest(m.ledger.GetSealed(), max(change.GetAt(), change.GetDoubtUntil()))
 	}
 }
 

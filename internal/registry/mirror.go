@@ -46,6 +46,7 @@ type Mirror struct {
 	queries    table[scrubv1.QueryRecord, *scrubv1.QueryRecord]
 	hosts      table[scrubv1.HostRecord, *scrubv1.HostRecord]
 	hostKeys   map[string][]string // by incarnation
+	departure  time.Time
 	schemas    table[scrubv1.StreamSchema, *scrubv1.StreamSchema]
 	collectors table[scrubv1.Collector, *scrubv1.Collector]
 }
@@ -128,7 +129,7 @@ func (m *Mirror) list(ctx context.Context) (int64, error) {
 
 func (m *Mirror) reset() {
 	m.queries, m.hosts, m.schemas, m.collectors = nil, nil, nil, nil
-	m.hostKeys = map[string][]string{}
+	m.hostKeys, m.departure = map[string][]string{}, time.Now()
 }
 
 func (m *Mirror) apply(events []*clientv3.Event) {
@@ -168,7 +169,9 @@ func (m *Mirror) setHost(key string, value []byte, present bool) error {
 	if old := m.hosts[key]; old != nil {
 		id := old.GetInfo().GetIncarnation()
 		if m.hostKeys[id] = slices.DeleteFunc(m.hostKeys[id], func(k string) bool { return k == key }); len(m.hostKeys[id]) == 0 {
-			delete(m.hostKeys, id)
+			if delete(m.hostKeys, id); !present {
+				m.departure = time.Now()
+			}
 		}
 	}
 	err := m.hosts.set(key, value, present)

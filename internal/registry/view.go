@@ -96,6 +96,14 @@ func (m *Mirror) Hosts() []*scrubv1.HostRecord {
 	return hosts
 }
 
+// LastDeparture is the latest time at which a host may have dropped out of Hosts: when one was seen
+// to, or else when the mirror last read etcd afresh.
+func (m *Mirror) LastDeparture() time.Time {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.departure
+}
+
 // Fleet returns the attached hosts with their schemas, in no order. Equal schemas are one pointer.
 func (m *Mirror) Fleet() []schema.Host {
 	schemas := map[string]*scrubv1.StreamSchema{}

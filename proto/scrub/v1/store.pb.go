@@ -471,7 +471,10 @@ type RosterChange struct {
 	// The entries are every chosen host in the fleet, so from this moment the roster is whole.
 	Seals bool `protobuf:"varint,3,opt,name=seals,proto3" json:"seals,omitempty"`
 	// For a seal, the latest loss of data that the control plane knew of.
-	Loss          int64 `protobuf:"varint,4,opt,name=loss,proto3" json:"loss,omitempty"`
+	Loss int64 `protobuf:"varint,4,opt,name=loss,proto3" json:"loss,omitempty"`
+	// For a seal, the time until which a host that is not among the entries may still hold a lease.
+	// The roster is not whole before then.
+	DoubtUntil    int64 `protobuf:"varint,5,opt,name=doubt_until,json=doubtUntil,proto3" json:"doubt_until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -530,6 +533,13 @@ func (x *RosterChange) GetSeals() bool {
 func (x *RosterChange) GetLoss() int64 {
 	if x != nil {
 		return x.Loss
+	}
+	return 0
+}
+
+func (x *RosterChange) GetDoubtUntil() int64 {
+	if x != nil {
+		return x.DoubtUntil
 	}
 	return 0
 }
@@ -1225,12 +1235,14 @@ const file_scrub_v1_store_proto_rawDesc = "" +
 	"\x04rows\x18\x05 \x01(\x04R\x04rows\x12\x14\n" +
 	"\x05bytes\x18\x06 \x01(\x04R\x05bytes\x12\x14\n" +
 	"\x05first\x18\a \x01(\x03R\x05first\x12\x12\n" +
-	"\x04last\x18\b \x01(\x03R\x04last\"y\n" +
+	"\x04last\x18\b \x01(\x03R\x04last\"\x9a\x01\n" +
 	"\fRosterChange\x12\x0e\n" +
 	"\x02at\x18\x01 \x01(\x03R\x02at\x12/\n" +
 	"\aentries\x18\x02 \x03(\v2\x15.scrub.v1.RosterEntryR\aentries\x12\x14\n" +
 	"\x05seals\x18\x03 \x01(\bR\x05seals\x12\x12\n" +
-	"\x04loss\x18\x04 \x01(\x03R\x04loss\"\x9b\x01\n" +
+	"\x04loss\x18\x04 \x01(\x03R\x04loss\x12\x1f\n" +
+	"\vdoubt_until\x18\x05 \x01(\x03R\n" +
+	"doubtUntil\"\x9b\x01\n" +
 	"\vRosterEntry\x12.\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x16.scrub.v1.RosterActionR\x06action\x12&\n" +
 	"\x04host\x18\x02 \x01(\v2\x12.scrub.v1.HostInfoR\x04host\x12\x16\n" +
