@@ -221,3 +221,55 @@ func TestAJoinNamesAHostThatRefusesOneSide(t *testing.T) {
 	r.until(func() bool { return r.progress.GetHostsRejected() == 1 })
 	p.finish(id).wantIncomplete("MaxQueries")
 }
+
+// Each request is a group of its own, which must be whole in each window that holds its time.
+func TestAJoinInSlidingWindows(t *testing.T) {
+	t.Parallel()
+	_, p := simple(t, stack.Config{})
+	web, pay := p.host(hostsdk.Config{Service: "web", Name: "web"}), p.host(hostsdk.Config{Service: "pay", Name: "pay"})
+	const from = ` FROM orders w JOIN orders p USING (_request_id) WITHIN 1s WHERE w._service = 'web' AND p._service = 'pay' `
+	id := p.create("SELECT w._time AS at, count(*) AS n, sum(p.items) AS items" + from + "GROUP BY 1 WINDOW 600ms EVERY 200ms FOR 10m")
+	web.running(1)
+	pay.running(1)
+	for !web.orders.Enabled() || !pay.orders.Enabled() {
+		runtime.Gosched()
+	}
+	const requests = 30
+	for i, ticks := 0, time.Tick(30*time.Millisecond); i < requests; i++ {
+		began := <-ticks
+		web.logFor(fmt.Sprint("r", i), order{})
+		pay.logFor(fmt.Sprint("r", i), order{Items: 2})
+		pay.logFor(fmt.Sprint("r", i), order{Items: 3})
+		pay.logFor("unmatched", order{Items: 100})
+		if time.Since(began) > 900*time.Millisecond {
+			t.Skip("the machine is too busy to log a request's events within WITHIN")
+		}
+	}
+	done, r := time.Now(), p.watch(id, "")
+	r.until(func() bool {
+		return len(r.answers) > 0 && r.answers[len(r.answers)-1].GetWindowStart().AsTime().After(done)
+	})
+	p.cancel(id)
+
+	windowsOf := map[time.Time]int{}
+	for _, answer := range r.toEnd().wantComplete(2).answers {
+		start, end := answer.GetWindowStart().AsTime(), answer.GetWindowEnd().AsTime()
+		for _, row := range answer.GetRows() {
+			v := row.GetValues()
+			at := v["at"].GetTime().AsTime()
+			if windowsOf[at]++; at.Before(start) || !at.Before(end) || v["n"].GetInt() != 2 || v["items"].GetInt() != 5 {
+				t.Errorf("the window from %v to %v has %v", start, end, row)
+			}
+		}
+	}
+	for at, windows := range windowsOf {
+		// No window starts before the step in which the query does.
+		const step = 200 * time.Millisecond
+		if want := min(3, 1+int(at.Sub(r.query.GetStart().AsTime().Truncate(step))/step)); windows != want {
+			t.Errorf("the request at %v is in %d windows, want %d", at, windows, want)
+		}
+	}
+	if len(windowsOf) != requests {
+		t.Errorf("the windows have %d of %d requests", len(windowsOf), requests)
+	}
+}
