@@ -9,10 +9,29 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/scrub/scrub/internal/blob"
 )
+
+var inputs = []struct {
+	name string
+	traffic
+}{
+	{"combined", traffic{format: "combined", lines: 2_000_000, urls: 100_000}},
+	{"alb", traffic{format: "alb", lines: 2_000_000, urls: 100_000}},
+	{"gzipped-alb", traffic{format: "alb", lines: 2_000_000, urls: 100_000, files: 288, gzipped: true}},
+	{"small", traffic{format: "combined", lines: 10_000, urls: 100_000}},
+	{"mostly-distinct", traffic{format: "combined", lines: 2_000_000, urls: 2_000_000, uniform: true}},
+	{"many-files", traffic{format: "combined", lines: 250_000, urls: 100_000, files: 5_000}},
+	{"many-gzipped-files", traffic{format: "alb", lines: 250_000, urls: 100_000, files: 5_000, gzipped: true}},
+	{"tenfold", traffic{format: "combined", lines: 20_000_000, urls: 1_000_000}},
+}
 
 // BenchmarkCollapse runs the two programs in turn. Each one's best time counts,
 // and the benchmark fails unless their tables agree.
@@ -22,21 +41,12 @@ func BenchmarkCollapse(b *testing.B) {
 		b.Skip("duckdb is not on PATH")
 	}
 	scrub := scrubBinary(b)
-	for _, c := range []struct {
-		name    string
-		traffic traffic
-		gzipped int
-	}{
-		{"combined", traffic{format: "combined", lines: 2_000_000, urls: 100_000}, 0},
-		{"alb", traffic{format: "alb", lines: 2_000_000, urls: 100_000}, 0},
-		{"gzipped-alb", traffic{format: "alb", lines: 2_000_000, urls: 100_000}, 288},
-		{"small", traffic{format: "combined", lines: 10_000, urls: 100_000}, 0},
-		{"mostly-distinct", traffic{format: "combined", lines: 2_000_000, urls: 2_000_000, uniform: true}, 0},
-	} {
+	for _, c := range inputs {
 		b.Run(c.name, func(b *testing.B) {
-			dir, out := c.traffic.save(b, c.gzipped), b.TempDir()
+			dir, out := b.TempDir(), b.TempDir()
+			c.save(b, dir)
 			ours, theirs := filepath.Join(out, "scrub.json"), filepath.Join(out, "duckdb.json")
-			query := duckDBQuery(c.traffic.format, filepath.Join(dir, "*"))
+			query := duckDBQuery(c.format, filepath.Join(dir, "*"))
 			scrubTime, duckTime := time.Hour, time.Hour
 			for b.Loop() {
 				scrubTime = min(scrubTime, timed(b, ours, exec.Command(scrub, "replay", dir, "--dry-run", "--format", "json")))
@@ -50,6 +60,9 @@ func BenchmarkCollapse(b *testing.B) {
 			b.ReportMetric(float64(len(got)), "distinct")
 			b.ReportMetric(scrubTime.Seconds(), "scrub-s")
 			b.ReportMetric(duckTime.Seconds(), "duckdb-s")
+			if c.gzipped {
+				b.ReportMetric(min(gunzipTime(b, dir), gunzipTime(b, dir)).Seconds(), "floor-s")
+			}
 			b.ReportMetric(duckTime.Seconds()/scrubTime.Seconds(), "x-duckdb")
 		})
 	}
@@ -80,6 +93,33 @@ func duckDBQuery(format, files string) string {
 			)
 			GROUP BY request
 		) TO '/dev/stdout' (FORMAT json)`, files, strings.Join(columns, ", "))
+}
+
+// gunzipTime is how long it takes on all cores to decompress the files in dir, and do no more.
+func gunzipTime(b *testing.B, dir string) time.Duration {
+	start := time.Now()
+	var files blob.Client
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for entry, err := range files.List(b.Context(), dir, "") {
+		check(b, err)
+		group.Go(func() error {
+			stored, err := files.Open(b.Context(), entry.Location)
+			if err != nil {
+				return err
+			}
+			defer stored.Close()
+			plain, err := blob.Decompress(stored)
+			if err != nil {
+				return err
+			}
+			defer plain.Close()
+			_, err = io.Copy(io.Discard, plain)
+			return err
+		})
+	}
+	check(b, group.Wait())
+	return time.Since(start)
 }
 
 // timed runs cmd with its output going to a new file.

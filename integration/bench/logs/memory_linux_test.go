@@ -19,7 +19,9 @@ func BenchmarkMemory(b *testing.B) {
 		b.Run(fmt.Sprintf("lines=%dM/urls=%d", c.millions, c.urls), func(b *testing.B) {
 			var peak, rows int
 			for b.Loop() {
-				peak, rows = peakMemory(b, scrub, traffic{format: "combined", lines: c.millions * 1_000_000, urls: c.urls, uniform: true})
+				if rows == 0 { // once is enough
+					peak, rows = peakMemory(b, scrub, traffic{format: "combined", lines: c.millions * 1_000_000, urls: c.urls, uniform: true})
+				}
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(rows), "distinct")
@@ -39,7 +41,7 @@ func peakMemory(b *testing.B, scrub string, t traffic) (peak, rows int) {
 	out, err := cmd.StdoutPipe()
 	check(b, err)
 	check(b, cmd.Start())
-	check(b, t.write(in))
+	check(b, t.write(in, 0))
 	check(b, in.Close())
 	for buf := make([]byte, 1<<20); err == nil; {
 		var n int

@@ -4,13 +4,17 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/scrub/scrub/integration/testenv"
+	"github.com/scrub/scrub/internal/capturetest"
+	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
 // BenchmarkHTTP sends distinct URLs to nginx. hey and wrk can only repeat one.
@@ -18,7 +22,8 @@ func BenchmarkHTTP(b *testing.B) {
 	vegeta, hey, wrk := testenv.Program(b, "vegeta"), testenv.Program(b, "hey"), testenv.Program(b, "wrk")
 	scrub := scrubBinary(b)
 	url, served := startNginx(b)
-	for _, requests := range []int{5_000, 300_000} {
+	const tenfold = 3_000_000 // is sent once, and by scrub alone
+	for _, requests := range []int{5_000, 300_000, tenfold} {
 		b.Run(strconv.Itoa(requests), func(b *testing.B) {
 			const agent = "Mozilla/5.0 (X11; Linux x86_64; rv:133.0) Gecko/20100101 Firefox/133.0"
 			var log, targets []byte
@@ -30,19 +35,66 @@ func BenchmarkHTTP(b *testing.B) {
 			logFile, targetsFile := save(b, "access.log", log), save(b, "targets.txt", targets)
 			var ours, vegetas, heys, wrks cost
 			for b.Loop() {
-				ours.measureScrub(b, served, scrub, requests, logFile, "--target", url)
+				if requests < tenfold || ours.wall == 0 {
+					ours.measureScrub(b, served, scrub, requests, logFile, "--target", url)
+				}
+				if requests == tenfold {
+					continue
+				}
 				vegetas.measure(b, served, vegeta, "-cpus", "1", "attack", "-lazy", "-targets", targetsFile, "-header", "User-Agent: "+agent,
 					"-rate", "0", "-workers", inFlight, "-max-workers", inFlight, "-output", os.DevNull)
 				heys.measure(b, served, hey, "-cpus", "1", "-n", strconv.Itoa(requests), "-c", inFlight, url+"/items/1")
 				wrks.measure(b, served, wrk, "-t", "1", "-c", inFlight, "-d", "1s", url+"/items/1")
 			}
-			ours.report(b, "scrub")
+			if ours.reportScrub(b); requests == tenfold {
+				return
+			}
 			vegetas.report(b, "vegeta")
 			heys.report(b, "hey")
 			wrks.report(b, "wrk")
 			b.ReportMetric(float64(vegetas.wall)/float64(ours.wall), "x-vegeta")
 		})
 	}
+}
+
+// BenchmarkLargeHTTP replays a capture of JSON answers of 130 KB. Each has a fresh id
+// in every tenth of its 1,000 parts. Scrub reads the recorded answers from a gzipped
+// archive and compares each by value, while vegeta throws its answers away.
+func BenchmarkLargeHTTP(b *testing.B) {
+	const requests = 1_000
+	vegeta, scrub := testenv.Program(b, "vegeta"), scrubBinary(b)
+	var served atomic.Int64
+	var parts [1_000]string
+	for i := range parts {
+		parts[i] = partJSON(i)
+	}
+	answer := func() []byte {
+		body, n := append(make([]byte, 0, 150_000), `{"parts":[`...), served.Add(1)
+		for i, part := range parts {
+			if i%10 == 0 {
+				part = `{"trace_id":"` + freshID(n+int64(i)) + `",` + part[1:]
+			}
+			body = append(append(body, part...), ',')
+		}
+		return append(body[:len(body)-1], "]}"...)
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(answer()) }))
+	defer server.Close()
+	var targets []byte
+	archive := saveCalls(b, requests, func(i int) *scrubv1.CapturedCall {
+		targets = fmt.Appendf(targets, "GET %s/items/%d\n", server.URL, i)
+		return capturetest.HTTP(http.MethodGet, "/items/"+strconv.Itoa(i), http.StatusOK, string(answer()))
+	})
+	targetsFile := save(b, "targets.txt", targets)
+	var ours, theirs cost
+	for b.Loop() {
+		ours.measureScrub(b, served.Load, scrub, requests, "--archive", archive, "--target", server.URL)
+		theirs.measure(b, served.Load, vegeta, "-cpus", "1", "attack", "-lazy", "-targets", targetsFile, "-max-body", "0",
+			"-rate", "0", "-workers", inFlight, "-max-workers", inFlight, "-output", os.DevNull)
+	}
+	ours.reportScrub(b)
+	theirs.report(b, "vegeta")
+	b.ReportMetric(float64(theirs.wall)/float64(ours.wall), "x-vegeta")
 }
 
 // startNginx returns a server's URL, and a function that counts its requests.
