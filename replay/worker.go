@@ -134,7 +134,7 @@ func (w *worker) againstBaseline(ctx context.Context, r *score.Result) {
 		return
 	}
 
-	first := (&request.Record{Answer: old}).Clone().Answer // the next answer takes its memory
+	first := old.Clone() // the next answer takes its memory
 	if w.awaitRate(ctx); ctx.Err() != nil {
 		return
 	}

@@ -1,2 +1,2 @@
-// Package replay tests replay together with the programs that its reports name.
+// Package replay tests replay together with other programs: those that its reports name, and nginx.
 package replay

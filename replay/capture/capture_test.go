@@ -19,7 +19,7 @@ type sink struct {
 	request.Tally
 }
 
-func (s *sink) Add(r *request.Record)                      { s.records = append(s.records, r.Clone()) }
+func (s *sink) Add(r *request.Record)                      { s.records = append(s.records, r.Clone(nil)) }
 func (s *sink) Skip(why request.Reason, at request.Origin) { s.Tally.Skip(why, at, 1) }
 func (s *sink) Damaged(at request.Origin, err error) {
 	s.Tally.Damaged = append(s.Tally.Damaged, request.Damage{At: at, Err: err})

@@ -47,7 +47,7 @@ var (
 const (
 	shardCount = 32
 	// localGroups is how many groups the writers hold between them before they spill.
-	localGroups    = 1 << 18
+	localGroups    = 1 << 16
 	minLocalGroups = 1 << 12
 )
 

@@ -53,6 +53,7 @@ type Writer struct {
 	recent [32]*site
 	sites  map[siteName]*site
 	agents map[string]*string
+	cloned *request.Record // the last
 }
 
 // pending is a record on its way to its group.
@@ -137,7 +138,8 @@ func (w *Writer) count(k key, p *pending, text string, full *request.Record) {
 			record.target = w.targets.keep(target)
 		}
 	} else {
-		record.full = full.Clone()
+		w.cloned = full.Clone(w.cloned)
+		record.full = w.cloned
 	}
 	if isFirst {
 		e.first = record

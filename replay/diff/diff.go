@@ -123,6 +123,8 @@ type walker struct {
 	index  map[fieldKey]int // into fields
 	// learning leaves values out, as only the places matter.
 	learning bool
+	// While probing, a difference is not reported. It sets differs, which ends the walk.
+	probing, differs bool
 }
 
 type fieldKey struct {
@@ -137,7 +139,7 @@ func (w *walker) compare(was, now Value) {
 	} else if now == nil {
 		now = was.zero()
 	}
-	if was != nil && now != nil && was.same(now) || w.rules.ignores(&w.path) {
+	if w.differs || was != nil && now != nil && was.same(now) || w.rules.ignores(&w.path) {
 		return
 	}
 	switch {
@@ -213,6 +215,9 @@ func (w *walker) compareAt(s step, was, now Value) {
 
 func (w *walker) report(kind Kind, was, now Value) {
 	if w.rules.covers(w.path.pattern(), kind) {
+		return
+	}
+	if w.differs = w.probing; w.differs {
 		return
 	}
 	key := fieldKey{string(w.path.pattern()), kind}

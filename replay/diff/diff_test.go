@@ -195,6 +195,27 @@ func TestJSONDiffersJustWhenItsValueDoes(t *testing.T) {
 	}
 }
 
+func TestADifferenceIsFoundAmongElementsThatDifferInNoise(t *testing.T) {
+	list := func(stamp, price int) Value {
+		return body(fmt.Sprintf(`[{"at":%d,"in":[{"at":%[1]d},{"price":1}]},{"at":%[1]d,"in":[{"at":%[1]d},{"price":%d}]},{"at":%[1]d}]`, stamp, price))
+	}
+	var n Noise
+	n.Learn(list(1, 5), list(2, 5), VariedBefore)
+	if fields := n.Compare(list(1, 5), list(3, 5)); len(fields) > 0 {
+		t.Errorf("noise was told: %s", told(fields))
+	}
+	if fields := n.Compare(list(1, 5), list(3, 6)); len(fields) != 1 || fields[0].String() != "1.in.1.price: 5 -> 6" || fields[0].Count != 1 {
+		t.Errorf("got %+v", fields)
+	}
+}
+
+func TestABodyOfEndlessNestingIsComparedWhole(t *testing.T) {
+	deep := strings.Repeat("[", 16<<20)
+	if fields := new(Noise).Compare(body(deep+"1"), body(deep+"2")); len(fields) != 1 || fields[0].Path != WholeBody {
+		t.Errorf("got %s", told(fields))
+	}
+}
+
 func FuzzJSON(f *testing.F) {
 	f.Add(`{"a":[1,{"b":"c"}],"token":1e3}`, `{"a":[{"b":"d"},1]}`)
 	f.Add(strings.Repeat("[", 500)+"1"+strings.Repeat("]", 500), strings.Repeat("[", 500)+"2"+strings.Repeat("]", 500))

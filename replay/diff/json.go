@@ -7,70 +7,77 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/scrub/scrub/internal/bind/raw"
 )
 
 // HTTP is an HTTP body with no content coding. If it is JSON, whatever its
-// declared type, it is compared by value; anything else is compared whole.
+// declared type, it is compared by value; anything else is compared whole. The
+// body must not change while the value is in use.
 func HTTP(body []byte) Value {
-	if text := bytes.TrimPrefix(body, []byte("\ufeff")); json.Valid(text) {
-		return &jsonValue{gjson.Parse(string(bytes.TrimSpace(text)))}
+	if text := bytes.TrimPrefix(body, []byte("\ufeff")); isJSON(text) {
+		return jsonValue(raw.String(bytes.TrimSpace(text)))
 	}
 	return opaque(body)
 }
 
-// jsonValue is a part of a valid JSON text.
-type jsonValue struct{ gjson.Result }
+// isJSON prefers gjson, which is several times as fast, but recurses without a limit.
+func isJSON(text []byte) bool {
+	const safeDepth = 100_000
+	if len(text) > safeDepth && bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > safeDepth {
+		return json.Valid(text)
+	}
+	return gjson.ValidBytes(text)
+}
 
-func (v *jsonValue) shape() shape {
-	switch v.Type {
-	case gjson.Null:
+// jsonValue is the text of a value in valid JSON.
+type jsonValue string
+
+func (v jsonValue) shape() shape {
+	switch v[0] {
+	case 'n':
 		return shapeNull
-	case gjson.True, gjson.False:
+	case 't', 'f':
 		return shapeBool
-	case gjson.Number:
-		return shapeNumber
-	case gjson.String:
+	case '"':
 		return shapeString
-	}
-	if v.IsArray() {
+	case '[':
 		return shapeList
+	case '{':
+		return shapeObject
 	}
-	return shapeObject
+	return shapeNumber
 }
 
-func (v *jsonValue) same(other Value) bool {
-	o, ok := other.(*jsonValue)
-	return ok && v.Raw == o.Raw
-}
+func (v jsonValue) same(other Value) bool { return other == v }
+func (v jsonValue) text() string          { return string(v) }
+func (v jsonValue) zero() Value           { return nil }
 
-func (v *jsonValue) key() string {
-	switch v.Type {
-	case gjson.String:
-		return v.Str
-	case gjson.Number:
-		return canonicalNumber(v.Raw)
+func (v jsonValue) key() string {
+	switch v.shape() {
+	case shapeString:
+		return gjson.Parse(string(v)).Str
+	case shapeNumber:
+		return canonicalNumber(string(v))
 	}
-	return v.Raw
+	return string(v)
 }
 
-func (v *jsonValue) text() string { return v.Raw }
-func (v *jsonValue) zero() Value  { return nil }
-
-func (v *jsonValue) members() []member {
-	if !v.IsObject() {
+func (v jsonValue) members() []member {
+	if v.shape() != shapeObject {
 		return nil
 	}
 	members := make([]member, 0, 8)
-	v.ForEach(func(name, value gjson.Result) bool {
-		members = append(members, member{name: name.Str, value: &jsonValue{value}})
+	gjson.Parse(string(v)).ForEach(func(name, value gjson.Result) bool {
+		members = append(members, member{name: name.Str, value: jsonValue(value.Raw)})
 		return true
 	})
 	return members
 }
 
-func (v *jsonValue) items() (items []Value) {
-	v.ForEach(func(_, value gjson.Result) bool {
-		items = append(items, &jsonValue{value})
+func (v jsonValue) items() (items []Value) {
+	gjson.Parse(string(v)).ForEach(func(_, value gjson.Result) bool {
+		items = append(items, jsonValue(value.Raw))
 		return true
 	})
 	return items

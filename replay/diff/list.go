@@ -15,8 +15,18 @@ func (w *walker) compareLists(wasList, nowList Value) {
 		w.compareAt(at(0), was[0], now[0])
 		return
 	}
+	// Most lists agree element by element, which is far cheaper to see than to pair them.
+	agreed, all := make([]bool, max(len(was), len(now))), len(was) == len(now)
+	for i := 0; len(was) == len(now) && i < len(was) && (all || !w.probing); i++ {
+		agreed[i] = was[i].same(now[i]) || w.agreeAt(at(i), was[i], now[i])
+		all = all && agreed[i]
+	}
+	if all || w.probing {
+		w.differs = !all
+		return
+	}
 	p := newPairing(len(was), len(now))
-	p.pairEqual(w.hashItems(was, at), w.hashItems(now, at))
+	p.pairEqual(w.hashItems(was, agreed, at), w.hashItems(now, agreed, at))
 	p.pairAlike(was, now)
 	if !p.inOrder() {
 		w.report(Reordered, wasList, nowList)
@@ -25,7 +35,7 @@ func (w *walker) compareLists(wasList, nowList Value) {
 	for i, j := range p.partner {
 		if j < 0 {
 			w.compareAt(at(i), was[i], nil)
-		} else {
+		} else if !agreed[i] {
 			w.compareAt(at(i), was[i], now[j])
 		}
 	}
@@ -36,10 +46,23 @@ func (w *walker) compareLists(wasList, nowList Value) {
 	}
 }
 
-func (w *walker) hashItems(items []Value, at func(int) step) []uint64 {
+// agreeAt reports whether two values surely differ in noise alone. False says nothing.
+func (w *walker) agreeAt(s step, was, now Value) bool {
+	outer := w.probing
+	w.probing = true
+	w.compareAt(s, was, now)
+	agree := !w.differs
+	w.probing, w.differs = outer, false
+	return agree
+}
+
+// hashItems leaves at zero the elements that agree with the one in their place.
+func (w *walker) hashItems(items []Value, agreed []bool, at func(int) step) []uint64 {
 	hashes := make([]uint64, len(items))
 	for i, v := range items {
-		hashes[i] = w.hashAt(at(i), v)
+		if !agreed[i] {
+			hashes[i] = w.hashAt(at(i), v)
+		}
 	}
 	return hashes
 }

@@ -192,28 +192,56 @@ func Lookup(headers []Header, name string) (value string, ok bool) {
 	return "", false
 }
 
-// Clone returns a copy that shares only the descriptor and the file's name.
-func (r *Record) Clone() *Record {
-	c := *r
-	for _, s := range []*string{&c.Method, &c.Scheme, &c.Host, &c.Target, &c.UserAgent, &c.Service, &c.CaptureID, &c.Route} {
-		*s = strings.Clone(*s)
+// Clone returns a copy that shares with r only the descriptor and the file's name.
+// Neighbours in a recording are much alike, so it shares what it can with kept, an
+// earlier clone that never changes, unless that is nil.
+func (r *Record) Clone(kept *Record) *Record {
+	if kept == nil {
+		kept = new(Record)
 	}
-	c.Headers = cloneHeaders(r.Headers)
+	c := *r
+	c.Method, c.Scheme, c.Host = keep(r.Method, kept.Method), keep(r.Scheme, kept.Scheme), keep(r.Host, kept.Host)
+	c.Target, c.UserAgent, c.Route = keep(r.Target, kept.Target), keep(r.UserAgent, kept.UserAgent), keep(r.Route, kept.Route)
+	c.Service, c.CaptureID = keep(r.Service, kept.Service), keep(r.CaptureID, kept.CaptureID)
+	c.Headers = keepHeaders(r.Headers, kept.Headers)
 	c.Body = bytes.Clone(r.Body)
 	c.Messages = cloneMessages(r.Messages)
-	c.Redacted = cloneRedactions(r.Redacted)
-	c.Answer.Message = strings.Clone(r.Answer.Message)
-	c.Answer.Headers = cloneHeaders(r.Answer.Headers)
-	c.Answer.Body = bytes.Clone(r.Answer.Body)
-	c.Answer.Messages = cloneMessages(r.Answer.Messages)
-	c.Answer.Redacted = cloneRedactions(r.Answer.Redacted)
+	c.Redacted = keepRedactions(r.Redacted, kept.Redacted)
+	c.Answer = r.Answer.cloneBeside(&kept.Answer)
 	return &c
 }
 
-func cloneHeaders(headers []Header) []Header {
+// Clone returns a copy that shares nothing.
+func (a Answer) Clone() Answer { return a.cloneBeside(new(Answer)) }
+
+func (a Answer) cloneBeside(kept *Answer) Answer {
+	a.Message = keep(a.Message, kept.Message)
+	a.Headers = keepHeaders(a.Headers, kept.Headers)
+	a.Body = bytes.Clone(a.Body)
+	a.Messages = cloneMessages(a.Messages)
+	a.Redacted = keepRedactions(a.Redacted, kept.Redacted)
+	return a
+}
+
+// keep returns a copy of s, which is kept if that is one already.
+func keep(s, kept string) string {
+	if s == kept {
+		return kept
+	}
+	return strings.Clone(s)
+}
+
+func keepHeaders(headers, kept []Header) []Header {
+	if slices.Equal(headers, kept) {
+		return kept
+	}
 	headers = slices.Clone(headers)
 	for i, h := range headers {
-		headers[i] = Header{strings.Clone(h.Name), strings.Clone(h.Value)}
+		var like Header
+		if i < len(kept) {
+			like = kept[i]
+		}
+		headers[i] = Header{keep(h.Name, like.Name), keep(h.Value, like.Value)}
 	}
 	return headers
 }
@@ -226,7 +254,10 @@ func cloneMessages(messages [][]byte) [][]byte {
 	return messages
 }
 
-func cloneRedactions(redactions []Redaction) []Redaction {
+func keepRedactions(redactions, kept []Redaction) []Redaction {
+	if slices.Equal(redactions, kept) {
+		return kept
+	}
 	redactions = slices.Clone(redactions)
 	for i, r := range redactions {
 		redactions[i].Name = strings.Clone(r.Name)

@@ -49,7 +49,7 @@ func TestCloneSharesNoSlice(t *testing.T) {
 		}
 	}
 	r := build()
-	clone, a := r.Clone(), &r.Answer
+	clone, a := r.Clone(nil), &r.Answer
 	r.Headers[0].Name, r.Body[0], r.Messages[0][0], r.Redacted[0].Name = "b", 'b', 'b', "b"
 	a.Headers[0].Name, a.Body[0], a.Messages[0][0], a.Redacted[0].Name = "b", 'b', 'b', "b"
 	if !reflect.DeepEqual(clone, build()) {

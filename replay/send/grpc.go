@@ -147,7 +147,7 @@ func (c *Client) answerOf(call *call, latency time.Duration) (request.Answer, er
 	case err == nil:
 	case strings.HasPrefix(call.contentType, "application/grpc"):
 		return request.Answer{}, errors.New("the answer ended with no gRPC status")
-	case strings.HasPrefix(call.httpStatus, "5"):
+	case strings.HasPrefix(call.httpStatus, "5"), call.httpStatus == "429": // a proxy's
 		return request.Answer{}, fmt.Errorf("HTTP %.3s came back in place of a gRPC answer", call.httpStatus)
 	default:
 		return request.Answer{}, c.wrongProtocol(fmt.Sprintf("it answered a gRPC call with HTTP %.3s and %.40q%s", call.httpStatus, call.contentType, chooseHint))
@@ -160,7 +160,7 @@ func (c *Client) answerOf(call *call, latency time.Duration) (request.Answer, er
 		return answer, nil
 	}
 	call.messages = call.messages[:0]
-	for b := call.body.data; len(b) > 0; {
+	for b, size := call.body.data, 0; len(b) > 0; {
 		if len(b) < prefixSize || uint64(len(b)-prefixSize) < uint64(binary.BigEndian.Uint32(b[1:])) {
 			return request.Answer{}, errors.New("the answer ended in the middle of a message")
 		}
@@ -170,6 +170,10 @@ func (c *Client) answerOf(call *call, latency time.Duration) (request.Answer, er
 			if message, err = Decode(call.coding, message); err != nil {
 				return request.Answer{}, err
 			}
+		}
+		if size += len(message); size > MaxBody {
+			answer.BodyRecorded = false
+			return answer, nil
 		}
 		call.messages, b = append(call.messages, message), b[end:]
 	}

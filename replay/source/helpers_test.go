@@ -25,7 +25,7 @@ type outcome struct {
 }
 
 func (o *outcome) Add(r *request.Record) {
-	o.records = append(o.records, r.Clone())
+	o.records = append(o.records, r.Clone(nil))
 	o.tally.Used++
 }
 
