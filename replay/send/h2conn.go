@@ -81,7 +81,7 @@ func (c *Client) dialH2() (*h2conn, error) {
 		return nil, err
 	}
 	c.loops.Go(func() { h.close(reader.run()) })
-	c.loops.Go(func() { h.close(h.writeLoop()) })
+	c.loops.Go(h.writeLoop)
 	c.loops.Go(func() {
 		defer unwatch()
 		h.expireLoop()
@@ -211,23 +211,24 @@ func (h *h2conn) close(reason error) {
 	h.changed.Broadcast()
 }
 
-func (h *h2conn) writeLoop() error {
+// writeLoop does not close the connection when a write fails: what the server sent
+// before it hung up may hold answers, or say which calls can be made again.
+func (h *h2conn) writeLoop() {
+	defer h.retired.Store(true)
 	var out bytes.Buffer
 	for {
 		select {
 		case <-h.closed:
-			return nil
+			return
 		case <-h.flush:
 		}
 		runtime.Gosched() // callers that are ready to run add to this write
 		h.mu.Lock()
 		out, *h.pending = *h.pending, out
 		h.mu.Unlock()
-		if err := h.conn.SetWriteDeadline(time.Now().Add(h.client.config.Timeout)); err != nil {
-			return err
-		}
+		_ = h.conn.SetWriteDeadline(time.Now().Add(h.client.config.Timeout)) // an error shows in the write
 		if _, err := out.WriteTo(h.conn); err != nil {
-			return err
+			return
 		}
 	}
 }
