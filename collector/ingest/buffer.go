@@ -6,19 +6,15 @@ import (
 	"io"
 	"math/bits"
 	"sync"
-	"time"
 
 	"github.com/klauspost/compress/gzip"
-	"golang.org/x/sync/semaphore"
 )
 
 const (
 	// allowance is the largest buffer that does not draw on the budget, so that
 	// senders of large messages cannot hold up the others.
-	allowance  = 1 << 20
-	budgetSize = 256 << 20
-	budgetWait = 10 * time.Second
-	minBuffer  = 4 << 10
+	allowance = 1 << 20
+	minBuffer = 4 << 10
 )
 
 // errRetry is wrapped by errors that are no fault of the message.
@@ -29,9 +25,9 @@ var pools [21]sync.Pool
 
 // A buffer is bytes that are paid for as they arrive, never on a sender's word.
 type buffer struct {
-	bytes  []byte
-	budget *semaphore.Weighted
-	held   int64 // of the budget
+	bytes   []byte
+	account *account
+	held    int64 // of the budget
 }
 
 // grow makes room for n more bytes.
@@ -50,12 +46,11 @@ func (b *buffer) grow(ctx context.Context, n int) error {
 		}
 	} else {
 		size := int64(need + need/2)
-		ctx, cancel := context.WithTimeout(ctx, budgetWait)
-		defer cancel()
-		if b.budget.Acquire(ctx, size-b.held) != nil {
-			return errors.Join(errRetry, errors.New("too many large messages are in progress"))
+		paid, err := b.account.take(ctx, size-b.held)
+		if err != nil {
+			return err
 		}
-		next, b.held = make([]byte, 0, size), size
+		next, b.held = make([]byte, 0, size), b.held+paid
 	}
 	next = append(next, b.bytes...)
 	recycle(b.bytes)
@@ -63,11 +58,13 @@ func (b *buffer) grow(ctx context.Context, n int) error {
 	return nil
 }
 
+func (b *buffer) isLarge() bool { return cap(b.bytes) > allowance }
+
 // release empties the buffer and gives back its memory.
 func (b *buffer) release() {
 	recycle(b.bytes)
 	if b.held > 0 {
-		b.budget.Release(b.held)
+		b.account.budget.Release(b.held)
 	}
 	b.bytes, b.held = nil, 0
 }

@@ -13,12 +13,15 @@ import (
 	"github.com/tinylib/msgp/msgp"
 
 	"github.com/scrub/scrub/internal/dial"
-	"github.com/scrub/scrub/internal/event"
 )
 
 const (
-	// readSize is the most that one read takes, so that its events usually fit the allowance.
+	// readSize is the most that one read takes.
 	readSize = allowance / 2
+	// spillSize is the size at which a batch is stored early, so that it usually fits the allowance.
+	spillSize = allowance - 64<<10
+	// idleTime is how long a quiet connection keeps its buffers.
+	idleTime = time.Second
 	// stopGrace is how long a stopping server goes on reading. Senders that ask for
 	// no acknowledgement count whatever they have written as delivered.
 	stopGrace = 250 * time.Millisecond
@@ -62,19 +65,20 @@ func (s *Server) warn(msg string, peer net.Addr, err error) {
 // A fluentConn stores, with one sync, all the messages that each read completes.
 type fluentConn struct {
 	decoder
-	conn    net.Conn
-	in      buffer
-	framer  framer
-	acks    []byte // due once the batch is stored
-	unasked bool   // the batch has events whose sender will not send them again
+	conn   net.Conn
+	in     buffer
+	framer framer
+	acks   []byte // due once the batch is stored
 
-	mu       sync.Mutex
-	stopping bool // the deadline is final
+	mu     sync.Mutex
+	stopAt time.Time // once the server is stopping, the last deadline
 }
 
 func (s *Server) serveConn(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
-	c := &fluentConn{conn: conn, in: buffer{budget: s.budget}, decoder: decoder{batch: s.newBatch()}}
+	c := &fluentConn{conn: conn, decoder: decoder{batch: s.newBatch()}}
+	c.account.patient, c.in.account, c.spill = true, c.account, c.commitIfLarge
+	defer c.account.settle()
 	defer c.in.release()
 	defer c.release()
 	c.host, _, _ = net.SplitHostPort(conn.RemoteAddr().String())
@@ -85,7 +89,7 @@ func (s *Server) serveConn(ctx context.Context, conn net.Conn) {
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	defer context.AfterFunc(ctx, func() {
-		c.setDeadline(time.Now().Add(stopGrace), true)
+		c.stop()
 		time.AfterFunc(stopTimeout, abandon)
 	})()
 	if err := c.serve(work); errors.Is(err, errRetry) {
@@ -95,38 +99,51 @@ func (s *Server) serveConn(ctx context.Context, conn net.Conn) {
 	}
 }
 
-func (c *fluentConn) setDeadline(t time.Time, final bool) {
+func (c *fluentConn) stop() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.stopping {
-		c.stopping = final
-		_ = c.conn.SetReadDeadline(t) // if the connection is closed, so will the read say
+	c.stopAt = time.Now().Add(stopGrace)
+	_ = c.conn.SetReadDeadline(c.stopAt) // if the connection is closed, so will the read say
+}
+
+// setDeadline limits the next read. It reports false if the time for reading is over.
+func (c *fluentConn) setDeadline() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var deadline time.Time
+	switch {
+	case !c.stopAt.IsZero():
+		return time.Now().Before(c.stopAt)
+	case len(c.in.bytes) > 0:
+		deadline = time.Now().Add(readTimeout)
+	case cap(c.in.bytes) > minBuffer:
+		deadline = time.Now().Add(idleTime)
 	}
+	_ = c.conn.SetReadDeadline(deadline) // as in stop
+	return true
 }
 
 func (c *fluentConn) serve(ctx context.Context) error {
-	for {
+	for size := 0; ; {
+		if err := c.resize(ctx, size); err != nil {
+			return err
+		}
+		if !c.setDeadline() && len(c.in.bytes) == 0 {
+			return nil
+		}
 		readErr := c.in.readOnce(ctx, io.LimitReader(c.conn, readSize))
-		size := len(c.in.bytes)
+		size = len(c.in.bytes)
 		err := c.takeMessages(ctx)
 		if err = errors.Join(c.commit(ctx), err); err != nil {
 			return err
 		}
-		switch partial := len(c.in.bytes) > 0; {
-		case readErr != nil && partial:
-			if errors.Is(readErr, os.ErrDeadlineExceeded) {
-				readErr = errors.New("the sender stalled")
-			}
+		switch partial, quiet := len(c.in.bytes) > 0, errors.Is(readErr, os.ErrDeadlineExceeded); {
+		case partial && quiet:
+			return errors.New("the sender stalled inside a message")
+		case partial && readErr != nil:
 			return fmt.Errorf("the connection ended inside a message: %w", readErr)
-		case readErr != nil:
+		case readErr != nil && !quiet:
 			return nil
-		case !partial:
-			c.setDeadline(time.Time{}, false)
-		default:
-			c.setDeadline(time.Now().Add(readTimeout), false)
-		}
-		if err := c.resize(ctx, size); err != nil {
-			return err
 		}
 	}
 }
@@ -134,21 +151,25 @@ func (c *fluentConn) serve(ctx context.Context) error {
 // resize fits the buffers to the sender's pace, given what the last read left in
 // the input: the fuller each read, the more events share a sync.
 func (c *fluentConn) resize(ctx context.Context, size int) error {
-	if c.held > 0 || size < minBuffer {
+	if c.isLarge() || size < minBuffer {
 		c.release()
 		c.record = nil
 	}
 	rest, want := c.in.bytes, min(2*size, readSize)
-	oversized := cap(rest) > max(8*want, minBuffer) || c.in.held > 0
-	if !oversized || len(rest) == size { // or a long message is still arriving
-		return c.in.grow(ctx, want-len(rest))
+	oversized := cap(rest) > max(8*want, minBuffer) || c.in.isLarge()
+	if arriving := size > 0 && len(rest) == size; oversized && !arriving {
+		old := c.in
+		c.in = buffer{account: c.account}
+		err := c.in.grow(ctx, max(want, len(rest))) // rest is from the last read, and so is small
+		c.in.bytes = append(c.in.bytes, rest...)
+		if old.release(); err != nil {
+			return err
+		}
 	}
-	old := c.in
-	defer old.release()
-	c.in = buffer{budget: old.budget}
-	err := c.in.grow(ctx, max(want, len(rest)))
-	c.in.bytes = append(c.in.bytes, rest...)
-	return err
+	if !c.in.isLarge() {
+		c.account.settle()
+	}
+	return c.in.grow(ctx, max(want-len(rest), 1))
 }
 
 // takeMessages moves the whole messages in the input to the batch.
@@ -191,19 +212,21 @@ func (c *fluentConn) take(ctx context.Context, raw []byte) error {
 		return err
 	}
 	switch err := c.decode(ctx, m); {
-	case m.chunk == nil:
-		if c.unasked = true; err != nil {
-			c.drop(err)
-		}
-	case err != nil:
-		return err
-	default:
+	case m.chunk != nil && err == nil:
 		c.acks = append(msgp.AppendString(msgp.AppendMapHeader(c.acks, 1), "ack"), m.chunk...)
+	case m.chunk != nil, errors.Is(err, errRetry):
+		return err
+	case err != nil:
+		c.drop(err)
 	}
-	if len(c.bytes) > event.MaxSize { // compressed messages can make much of one read
-		return c.commit(ctx)
+	return c.commitIfLarge(ctx)
+}
+
+func (c *fluentConn) commitIfLarge(ctx context.Context) error {
+	if len(c.bytes) < spillSize {
+		return nil
 	}
-	return nil
+	return c.commit(ctx)
 }
 
 // commit stores the batch and acknowledges it. While the sink refuses, it holds on

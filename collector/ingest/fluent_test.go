@@ -1,15 +1,19 @@
 package ingest
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"net"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tinylib/msgp/msgp"
@@ -189,6 +193,79 @@ func TestAFailingSinkLosesNoFluentEvents(t *testing.T) {
 	if <-done; !slices.Equal(sink.data(t), []string{"a 2"}) {
 		t.Errorf("the sink has %q", sink.data(t))
 	}
+}
+
+func TestWithoutAcksAMessageOfManyEventsIsKeptWhole(t *testing.T) {
+	s, _ := newServer()
+	s.sink = discard{}
+	const n = maxEncodedSize / 300 // With its long key, each event takes more than that.
+	exchange(t, listen(t, s), pack(list{strings.Repeat("k", 255), bytes.Repeat(pack(list{seconds, 1}), n)}), 1<<20)
+	if got := s.Stats(); got != (Stats{Accepted: n}) {
+		t.Errorf("of %d events: %+v", n, got)
+	}
+}
+
+type discard struct{}
+
+func (discard) Append(context.Context, []byte) error { return nil }
+
+// pipeTo serves one connection until the test ends, and returns the sender's end.
+func pipeTo(t *testing.T, s *Server) net.Conn {
+	client, server := net.Pipe()
+	var serving sync.WaitGroup
+	serving.Go(func() { s.serveConn(context.WithoutCancel(t.Context()), server) })
+	t.Cleanup(func() { client.Close(); serving.Wait() })
+	return client
+}
+
+func TestLargeMessagesOutwaitAFullSpoolAndASpentBudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, sink := newServer()
+		sink.fail(errors.New("full"))
+		s.budget.TryAcquire(budgetSize - 2<<20) // which leaves enough to start one message, and to finish none
+		entry := list{seconds, strings.Repeat("x", 900<<10)}
+		var senders sync.WaitGroup
+		for range 3 {
+			conn := pipeTo(t, s)
+			senders.Go(func() { _, _ = conn.Write(pack(list{"a", list{entry, entry, entry}})) })
+		}
+		time.Sleep(2 * readTimeout)
+		sink.fail(nil)
+		senders.Wait()
+		time.Sleep(time.Minute)
+		if got := s.Stats(); got.Accepted != 9 || got.Refused != 0 || !s.budget.TryAcquire(2<<20) || !s.budget.overdraft.TryLock() {
+			t.Errorf("of 9 events: %+v; or memory is still held", got)
+		}
+	})
+}
+
+func TestQuietConnectionsGiveBackTheirBuffers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		heap := func() int64 {
+			runtime.GC()
+			runtime.GC() // The second empties the pools.
+			var stats runtime.MemStats
+			runtime.ReadMemStats(&stats)
+			return int64(stats.HeapAlloc)
+		}
+		s, _ := newServer()
+		s.sink = discard{}
+		const senders = 20
+		message, before := pack(list{"a", seconds, strings.Repeat("x", 400<<10)}), heap()
+		var conns []net.Conn
+		for i := range senders {
+			conns = append(conns, pipeTo(t, s))
+			_, _ = conns[i].Write(message)
+		}
+		time.Sleep(time.Hour)
+		if each := (heap() - before) / senders; each > 64<<10 {
+			t.Errorf("each holds %d bytes", each)
+		}
+		_, _ = conns[0].Write(message)
+		if synctest.Wait(); s.Stats() != (Stats{Accepted: senders + 1}) {
+			t.Errorf("got %+v", s.Stats())
+		}
+	})
 }
 
 func FuzzFluent(f *testing.F) {

@@ -81,11 +81,14 @@ func findChunk(option []byte) ([]byte, error) {
 // A decoder turns one connection's messages into a batch.
 type decoder struct {
 	*batch
-	host   string // the sender's address
-	now    time.Time
-	record []byte // as JSON
+	host    string // the sender's address
+	now     time.Time
+	record  []byte // as JSON
+	unasked bool   // the batch has events whose sender will not send them again
 	// drop is told of each bad entry that is left out of its message.
 	drop func(error)
+	// spill may store the batch. It is called between the entries of a message that need not be kept whole.
+	spill func(context.Context) error
 }
 
 // decode adds m's events to the batch. If the sender wants an acknowledgement,
@@ -108,12 +111,13 @@ func (d *decoder) decodeEntries(ctx context.Context, m message) error {
 		return err
 	}
 	if m.single {
+		d.unasked = d.unasked || m.chunk == nil
 		_, err := d.timeAndRecord(ctx, m.entries)
 		return err
 	}
 	b := m.entries
 	if blob.Sniff(b) == blob.Gzip {
-		plain := buffer{budget: d.budget}
+		plain := buffer{account: d.account}
 		defer plain.release()
 		if err := plain.inflate(ctx, bytes.NewReader(b)); err != nil {
 			return fmt.Errorf("decompressing: %w", err)
@@ -125,13 +129,17 @@ func (d *decoder) decodeEntries(ctx context.Context, m message) error {
 		if err != nil {
 			err = fmt.Errorf("entry %d: %w", i, err)
 			var cutErr error
-			if _, rest, cutErr = cutValue(b); cutErr != nil || m.chunk != nil ||
-				errors.Is(err, errRetry) || errors.Is(err, errTooManyEvents) {
+			if _, rest, cutErr = cutValue(b); cutErr != nil || m.chunk != nil || errors.Is(err, errRetry) {
 				return err
 			}
 			d.drop(fmt.Errorf("tag %.64q: %w", m.tag, err))
 		}
-		b = rest
+		if b = rest; m.chunk == nil {
+			d.unasked = true
+			if err := d.spill(ctx); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

@@ -76,7 +76,8 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request) (int, error) {
 	if r.Method != http.MethodPost {
 		return 0, errMethod
 	}
-	body, b := buffer{budget: s.budget}, s.newBatch()
+	b := s.newBatch()
+	body := buffer{account: b.account}
 	defer body.release()
 	defer b.release()
 	if err := readBody(w, r, &body); err != nil {

@@ -15,8 +15,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/scrub/scrub/internal/event"
 )
 
@@ -48,7 +46,7 @@ type Server struct {
 	sink   Sink
 	log    *slog.Logger
 	ids    *event.Sequence
-	budget *semaphore.Weighted
+	budget *budget
 
 	accepted, refused, deferred atomic.Int64
 	lastLog                     atomic.Int64 // in Unix seconds
@@ -56,7 +54,7 @@ type Server struct {
 
 // New returns a server that feeds sink. A nil log means slog's default.
 func New(sink Sink, log *slog.Logger) *Server {
-	return &Server{sink: sink, log: cmp.Or(log, slog.Default()), ids: event.NewSequence(), budget: semaphore.NewWeighted(budgetSize)}
+	return &Server{sink: sink, log: cmp.Or(log, slog.Default()), ids: event.NewSequence(), budget: newBudget()}
 }
 
 // Stats are a server's counters.
@@ -77,7 +75,9 @@ type batch struct {
 	key    string // the last that was found good
 }
 
-func (s *Server) newBatch() *batch { return &batch{buffer: buffer{budget: s.budget}, server: s} }
+func (s *Server) newBatch() *batch {
+	return &batch{buffer: buffer{account: &account{budget: s.budget}}, server: s}
+}
 
 // setKey checks the key of the events that follow.
 func (b *batch) setKey(key []byte) error {
@@ -104,13 +104,15 @@ func (b *batch) add(ctx context.Context, e event.Event, now time.Time) (err erro
 	if err := b.grow(ctx, len(e.Data)+usualEnvelope); err != nil {
 		return err
 	}
-	if e.Key = b.key; e.ID == "" {
-		e.ID = b.server.ids.Next().String()
-	}
-	if e.Time.IsZero() {
+	if e.Key = b.key; e.Time.IsZero() {
 		e.Time = now
 	}
-	if b.bytes, err = e.AppendTrusted(b.bytes); err == nil {
+	if e.ID == "" {
+		b.bytes, err = e.AppendNumbered(b.bytes, b.server.ids.Next())
+	} else {
+		b.bytes, err = e.AppendTrusted(b.bytes)
+	}
+	if err == nil {
 		b.events++
 	}
 	return err

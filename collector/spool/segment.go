@@ -114,7 +114,7 @@ func (w *segmentWriter) create(start Position) (err error) {
 	if w.file, err = os.OpenFile(segmentPath(w.dir, start), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
 		return err
 	}
-	w.buf = bufio.NewWriterSize(w.file, 64<<10)
+	w.buf.Reset(w.file)
 	_, _ = w.buf.WriteString(fileHeader) // Flush reports any error
 	return blob.SyncDir(w.dir)
 }

@@ -8,6 +8,7 @@
 package spool
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -101,7 +102,7 @@ func Open(cfg Config) (*Spool, error) {
 		return nil, fmt.Errorf("opening the spool: %w", err)
 	}
 	s := &Spool{cfg: cfg, lock: flock.New(filepath.Join(cfg.Dir, "lock")), turn: make(chan struct{}, 1)}
-	s.writer = segmentWriter{dir: cfg.Dir, limit: min(maxSegmentSize, cfg.MaxBytes/8)}
+	s.writer = segmentWriter{dir: cfg.Dir, limit: min(maxSegmentSize, cfg.MaxBytes/8), buf: bufio.NewWriterSize(nil, 2*recordSize)}
 	if ok, err := s.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("locking the spool: %w", err)
 	} else if !ok {

@@ -57,20 +57,30 @@ func (e *Event) AppendLine(dst []byte) ([]byte, error) {
 // AppendTrusted is AppendLine for a caller that already knows the key to be
 // valid and the data to be well-formed JSON.
 func (e *Event) AppendTrusted(dst []byte) ([]byte, error) {
-	if !utf8.Valid(e.Data) {
-		return dst, errors.New("data is not valid UTF-8")
-	}
+	return e.appendAfterID(dst, AppendString(append(dst, `{"id":`...), e.ID))
+}
+
+// AppendNumbered is AppendTrusted with id in place of e.ID.
+func (e *Event) AppendNumbered(dst []byte, id ID) ([]byte, error) {
+	return e.appendAfterID(dst, append(id.append(append(dst, `{"id":"`...)), '"'))
+}
+
+var year10000 = time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// appendAfterID finishes b, which is dst and the start of a line.
+func (e *Event) appendAfterID(dst, b []byte) ([]byte, error) {
 	t := e.Time.UTC()
-	if t.IsZero() {
+	switch {
+	case !utf8.Valid(e.Data):
+		return dst, errors.New("data is not valid UTF-8")
+	case t.IsZero():
 		return dst, errors.New("the event has no time")
+	case t.Before(time.Time{}) || !t.Before(year10000):
+		return dst, fmt.Errorf("time is in the year %d, outside 1 to 9999", t.Year())
 	}
-	if y := t.Year(); y < 1 || y > 9999 {
-		return dst, fmt.Errorf("time is in the year %d, outside 1 to 9999", y)
-	}
-	// The archive's reader relies on this order of fields.
-	b := AppendString(append(dst, `{"id":`...), e.ID)
-	b = AppendString(append(b, `,"key":`...), e.Key)
-	b = t.AppendFormat(append(b, `,"time":"`...), time.RFC3339Nano)
+	// The archive's reader relies on this order of fields. A valid key needs no escapes.
+	b = append(append(b, `,"key":"`...), e.Key...)
+	b = t.AppendFormat(append(b, `","time":"`...), time.RFC3339Nano)
 	b = AppendString(append(b, `","service":`...), e.Service)
 	b = AppendString(append(b, `,"host":`...), e.Host)
 	b = appendOnOneLine(append(b, `,"data":`...), e.Data)

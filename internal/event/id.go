@@ -34,7 +34,11 @@ type ID struct {
 // String returns the id as it appears in an envelope: SENDER-COUNTER.
 func (id ID) String() string {
 	var buf [len(id.Sender) + 21]byte
-	return string(strconv.AppendUint(append(append(buf[:0], id.Sender[:]...), '-'), id.Counter, 10))
+	return string(id.append(buf[:0]))
+}
+
+func (id *ID) append(b []byte) []byte {
+	return strconv.AppendUint(append(append(b, id.Sender[:]...), '-'), id.Counter, 10)
 }
 
 // Parse is the inverse of [ID.String]. For any other text, such as an id of the

@@ -74,8 +74,7 @@ func (p *Publisher) Add(key string, at time.Time, data []byte) error {
 		return errors.Join(ErrClosed, p.stopped)
 	}
 	// The counter moves only for an event that is queued, since readers remember unbroken runs cheaply.
-	e.ID = event.ID{Sender: p.sender, Counter: p.next}.String()
-	line, err := e.AppendTrusted(line)
+	line, err := e.AppendNumbered(line, event.ID{Sender: p.sender, Counter: p.next})
 	switch size := cost(line); {
 	case err != nil:
 		return err
