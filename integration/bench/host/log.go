@@ -76,14 +76,19 @@ func slogBids(logger *slog.Logger) loop {
 	}
 }
 
-// celFilter is given its variables ready made, so that only evaluation is timed.
 func celFilter(condition string) loop {
-	env := must(cel.NewEnv(cel.Variable("exchange", cel.StringType), cel.Variable("price", cel.DoubleType)))
+	return celLoop(condition, func(i int) map[string]any { return map[string]any{"exchange": nth(i).Exchange, "price": nth(i).Price} },
+		cel.Variable("exchange", cel.StringType), cel.Variable("price", cel.DoubleType))
+}
+
+// celLoop gives CEL its variables ready made, so that only evaluation is timed.
+func celLoop(condition string, values func(i int) map[string]any, declarations ...cel.EnvOption) loop {
+	env := must(cel.NewEnv(declarations...))
 	ast, issues := env.Compile(condition)
 	program := must(env.Program(must(ast, issues.Err()), cel.EvalOptions(cel.OptOptimize)))
 	var variables [len(bids)]cel.Activation
-	for i, b := range bids {
-		variables[i] = must(cel.NewActivation(map[string]any{"exchange": b.Exchange, "price": b.Price}))
+	for i := range variables {
+		variables[i] = must(cel.NewActivation(values(i)))
 	}
 	return func(n int) {
 		for i := range n {

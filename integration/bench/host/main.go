@@ -1,7 +1,7 @@
 // Command host measures what the SDK costs a service for each event and each call, beside its peers.
 //
 // Scrub is measured through its public API, with real queries leased by a real control plane, and with
-// no CPU limit, so that no event is sampled. A case fails unless its answer is complete and counts
+// no CPU limit and ample memory, so that no event is sampled or dropped. A case fails unless its answer is complete and counts
 // every event. Contestants take turns in short rounds, and each figure is a median.
 package main
 
@@ -66,7 +66,7 @@ func run(only, profile string) error {
 		return err
 	}
 	defer r.Close()
-	host, err := hostsdk.Start(hostsdk.Config{Service: "bench", Addr: r.Addr, CPUShare: 1, GRPCServices: []string{"grpc.testing"}})
+	host, err := hostsdk.Start(hostsdk.Config{Service: "bench", Addr: r.Addr, CPUShare: 1, MaxBytes: 128 << 20, GRPCServices: []string{"grpc.testing"}})
 	if err != nil {
 		return err
 	}
