@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scrub/scrub/internal/shm"
 	"github.com/scrub/scrub/replay/choose"
 	"github.com/scrub/scrub/replay/collapse"
 	"github.com/scrub/scrub/replay/diff"
@@ -64,8 +63,6 @@ type Config struct {
 	// ShareRate makes Rate the limit on all of this user's replays on this machine that
 	// set it and send to the same name or address. If they differ, the lowest holds.
 	ShareRate bool
-	// Limiter, if set, takes the place of Rate.
-	Limiter send.Limiter
 	// Speed, if positive, sends every record on the recorded schedule, that many
 	// times as fast. Memory then follows the records.
 	Speed float64
@@ -93,7 +90,6 @@ type plan struct {
 	Config
 	target, baseline *send.Config // nil for none
 	ignore           []diff.Pattern
-	ownLimiter       bool // Limiter was made from Rate
 }
 
 func newPlan(c Config) (*plan, error) {
@@ -127,9 +123,6 @@ func newPlan(c Config) (*plan, error) {
 	}
 	if c.TLS != (send.TLSFiles{}) && p.target != nil && !p.target.Target.TLS && (p.baseline == nil || !p.baseline.Target.TLS) {
 		return nil, errors.New("--target-ca, --target-cert and --target-key need a target that starts with https://")
-	}
-	if rate := p.rate(); p.Limiter == nil && rate < Unlimited {
-		p.Limiter, p.ownLimiter = shm.PrivateRate(rate), true
 	}
 	return p, nil
 }

@@ -1,6 +1,16 @@
 package replay
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
+
+func TestTheScheduleIsReckonedFromTheStart(t *testing.T) {
+	p := pacer{first: time.Unix(500, 0), start: time.Unix(9000, 0), speed: 4}
+	if got := p.due(time.Unix(560, 0)); !got.Equal(time.Unix(9015, 0)) || !p.due(time.Time{}).Equal(p.start) {
+		t.Errorf("a minute in is due at %d", got.Unix())
+	}
+}
 
 func TestTheDefaultRateSparesOtherMachines(t *testing.T) {
 	const far, near = "https://staging.test", "localhost:1"
@@ -17,7 +27,7 @@ func TestTheDefaultRateSparesOtherMachines(t *testing.T) {
 	} {
 		c.Archive = "unread"
 		p, err := newPlan(c.Config) // which connects to nothing
-		if err != nil || p.rate() != c.want || (p.Limiter == nil) != (c.want == Unlimited) {
+		if err != nil || p.rate() != c.want || (p.openRate(t.Context()) == nil) != (c.want == Unlimited) {
 			t.Errorf("%+v: got %v, %v", c, p, err)
 		}
 	}

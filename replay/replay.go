@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/scrub/scrub/internal/blob"
+	"github.com/scrub/scrub/internal/metric"
 	"github.com/scrub/scrub/internal/timerange"
 	"github.com/scrub/scrub/replay/capture"
 	"github.com/scrub/scrub/replay/collapse"
@@ -39,6 +40,16 @@ type Progress struct {
 	Planned, Sent, Failed atomic.Int64
 }
 
+// Metrics returns the counts under the names that `scrub inspect` shows.
+func (p *Progress) Metrics() []metric.Metric {
+	return []metric.Metric{
+		metric.New("replay_records_read_total", "Records read from logs or captures.", p.Reading.Records.Load),
+		metric.New("replay_requests_planned", "Requests to send, once reading has ended.", p.Planned.Load),
+		metric.New("replay_requests_sent_total", "Requests sent.", p.Sent.Load),
+		metric.New("replay_requests_failed_total", "Requests whose verdict is regressed, changed or error.", p.Failed.Load),
+	}
+}
+
 // Run reads, sends and judges. Whether the build passed is in the report's
 // Failure and Incomplete, not in the error.
 //
@@ -62,7 +73,10 @@ func Run(ctx context.Context, config Config) (*report.Report, error) {
 		return nil, err
 	}
 	defer baseline.close()
-	defer p.shareRate(ctx)()
+	rate := p.openRate(ctx)
+	if rate != nil {
+		defer rate.Close()
+	}
 
 	input, err := p.read(ctx, target)
 	if input == nil {
@@ -77,7 +91,7 @@ func Run(ctx context.Context, config Config) (*report.Report, error) {
 	case p.DryRun:
 		return summary, p.list(ctx, input.Table)
 	}
-	return summary, newRun(p, input.Table, target, baseline, stop).run(ctx, summary)
+	return summary, newRun(p, input.Table, target, baseline, rate, stop).run(ctx, summary)
 }
 
 // read returns the table of requests. The target, if any, describes gRPC methods.

@@ -247,17 +247,19 @@ func TestMinScore(t *testing.T) {
 	}
 }
 
-// turns is a limiter that only counts.
-type turns struct{ atomic.Int64 }
-
-func (n *turns) Wait(context.Context) { n.Add(1) }
+func TestTheRateHoldsEveryRequestBack(t *testing.T) {
+	config := logOf("GET /1 = 200", "GET /2 = 200", "GET /3 = 200", "GET /4 = 200", "GET /5 = 200")
+	config.Rate, config.Target = 20, serveHTTP(t, func(http.ResponseWriter, *http.Request) {})
+	if r := run(t, config); r.Sent != 5 || r.Seconds < 0.15 {
+		t.Errorf("sent %d in %g s", r.Sent, r.Seconds)
+	}
+}
 
 func TestSpeedSendsEveryRequestInOrderAndNoneEarly(t *testing.T) {
 	var mu sync.Mutex
 	var got []string
-	var limiter turns
 	config := logOf("GET /a?y=1&x=2 = 200", "GET /b = 200", "GET /a?x=2&y=1 = 200", "GET /b = 200")
-	config.Speed, config.Concurrency, config.Limiter = 30, 1, &limiter
+	config.Speed, config.Concurrency = 30, 1
 	config.Target = serveHTTP(t, func(_ http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -266,8 +268,8 @@ func TestSpeedSendsEveryRequestInOrderAndNoneEarly(t *testing.T) {
 	r := run(t, config)
 	mu.Lock()
 	defer mu.Unlock()
-	if !slices.Equal(got, []string{"/a?y=1&x=2", "/b", "/a?x=2&y=1", "/b"}) || r.Distinct != 2 || r.Sent != 4 || limiter.Load() != 4 {
-		t.Errorf("sent %q, with %d turns, as %d distinct", got, limiter.Load(), r.Distinct)
+	if !slices.Equal(got, []string{"/a?y=1&x=2", "/b", "/a?x=2&y=1", "/b"}) || r.Distinct != 2 || r.Sent != 4 {
+		t.Errorf("sent %q as %d distinct", got, r.Distinct)
 	}
 	if r.Seconds < 0.1 || r.LagMillis == nil { // three seconds at 30 times
 		t.Errorf("it took %g s, with the lag %v", r.Seconds, r.LagMillis)
@@ -348,6 +350,14 @@ func TestAProtocolThatTheTargetShouldServeIsNotPassedOver(t *testing.T) {
 	config.Archive, config.Baseline = mixed(t, 30, "store.internal:8080"), build("").serve(t, "http")
 	if r := run(t, config); r.Verdicts[score.Error] != 30 || len(r.Skipped) > 0 {
 		t.Errorf("where the baseline serves it: %v, and skipped %v", r.Verdicts, r.Skipped)
+	}
+}
+
+func TestAFailureSaysThatSeveralServicesWereReplayed(t *testing.T) {
+	c := new(capturetest.Capture).Add(record("http", "a"), record("http", "a"), record("http", "b"))
+	c.Events[2].Service = "other"
+	if r := run(t, replay.Config{Archive: c.Save(t), Target: build("status").serve(t, "http")}); !strings.Contains(r.Failure, "2 services, and --service store") {
+		t.Errorf("the failure is %q", r.Failure)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/scrub/scrub/internal/shm"
 	"github.com/scrub/scrub/replay/collapse"
 	"github.com/scrub/scrub/replay/report"
 	"github.com/scrub/scrub/replay/request"
@@ -28,7 +29,7 @@ type run struct {
 	table            *collapse.Table
 	endpoints        *score.Endpoints
 	target, baseline *server
-	schedule         send.Schedule
+	pace             pacer
 	next             atomic.Int64 // the row to take
 	// abort ends the run with an error.
 	abort context.CancelCauseFunc
@@ -43,12 +44,12 @@ type run struct {
 	failure    error
 }
 
-func newRun(p *plan, table *collapse.Table, target, baseline *server, abort context.CancelCauseFunc) *run {
+func newRun(p *plan, table *collapse.Table, target, baseline *server, rate *shm.Rate, abort context.CancelCauseFunc) *run {
 	r := &run{plan: p, table: table, endpoints: score.NewEndpoints(table, p.ignore), target: target, baseline: baseline, abort: abort}
 	r.builder = report.NewBuilder(r.endpoints.All, p.target)
-	r.schedule.Speed = p.Speed
-	for i := 0; i < table.Len() && p.Speed > 0 && r.schedule.First.IsZero(); i++ {
-		r.schedule.First = table.Group(i).Request.Time
+	r.pace = pacer{rate: rate, speed: p.Speed}
+	for i := 0; i < table.Len() && p.Speed > 0 && r.pace.first.IsZero(); i++ {
+		r.pace.first = table.Group(i).Request.Time
 	}
 	return r
 }
@@ -56,7 +57,7 @@ func newRun(p *plan, table *collapse.Table, target, baseline *server, abort cont
 // run sends the table's requests, and adds what came of them to summary.
 func (r *run) run(ctx context.Context, summary *report.Report) error {
 	r.Progress.Planned.Store(int64(r.table.Len()))
-	r.schedule.Start = time.Now()
+	r.pace.start = time.Now()
 	var workers sync.WaitGroup
 	for range min(r.Concurrency, r.table.Len()) {
 		workers.Go(func() { newWorker(r).work(ctx) })
@@ -81,8 +82,8 @@ func (r *run) run(ctx context.Context, summary *report.Report) error {
 }
 
 func (r *run) describe(summary *report.Report) {
-	summary.Target, summary.Started = r.plan.target.Target.String(), r.schedule.Start.UTC()
-	summary.Seconds = time.Since(r.schedule.Start).Round(time.Millisecond).Seconds()
+	summary.Target, summary.Started = r.plan.target.Target.String(), r.pace.start.UTC()
+	summary.Seconds = time.Since(r.pace.start).Round(time.Millisecond).Seconds()
 	if r.baseline != nil {
 		summary.Baseline = r.plan.baseline.Target.String()
 	}
@@ -91,6 +92,9 @@ func (r *run) describe(summary *report.Report) {
 	}
 	r.describeUnserved(summary)
 	r.builder.Finish(summary, r.MinScore)
+	if services := r.endpoints.Services; summary.Failure != "" && len(services) > 1 && len(r.Choose.Services) == 0 {
+		summary.Failure += fmt.Sprintf("; the captures are of %d services, and --service %s would pick one", len(services), services[0])
+	}
 	if summary.Sent < int64(summary.Planned) {
 		summary.Incomplete = append(summary.Incomplete, fmt.Sprintf("interrupted after %s of %s requests",
 			humanize.Comma(summary.Sent), humanize.Comma(int64(summary.Planned))))

@@ -2,7 +2,6 @@ package replay
 
 import (
 	"context"
-	"time"
 
 	"github.com/scrub/scrub/replay/diff"
 	"github.com/scrub/scrub/replay/request"
@@ -40,7 +39,7 @@ func (w *worker) work(ctx context.Context) {
 			continue
 		}
 		r.Endpoint, r.History = w.endpoints.Of(&r.Group), score.HistoryOf(&r.Group)
-		lag := w.awaitTurn(ctx, r.Request.Time)
+		lag := w.pace.awaitTurn(ctx, r.Request.Time)
 		if ctx.Err() != nil {
 			return
 		}
@@ -53,33 +52,6 @@ func (w *worker) work(ctx context.Context) {
 			return
 		}
 		w.add(r, lag)
-	}
-}
-
-// awaitTurn waits for the schedule and the rate, and returns how late that leaves the request.
-func (w *worker) awaitTurn(ctx context.Context, recorded time.Time) (lag time.Duration) {
-	if w.Speed == 0 {
-		w.awaitRate(ctx)
-		return 0
-	}
-	due := w.schedule.Due(recorded)
-	sleep(ctx, time.Until(due))
-	w.awaitRate(ctx)
-	return time.Since(due)
-}
-
-func (w *worker) awaitRate(ctx context.Context) {
-	if w.Limiter != nil {
-		w.Limiter.Wait(ctx)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	if d > 0 {
-		select {
-		case <-ctx.Done():
-		case <-time.After(d):
-		}
 	}
 }
 
@@ -135,7 +107,7 @@ func (w *worker) againstBaseline(ctx context.Context, r *score.Result) {
 	}
 
 	first := old.Clone() // the next answer takes its memory
-	if w.awaitRate(ctx); ctx.Err() != nil {
+	if w.pace.awaitRate(ctx); ctx.Err() != nil {
 		return
 	}
 	if second, err := w.send(ctx, w.baseline, w.toBaseline, q, true); err == nil {

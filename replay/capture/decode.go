@@ -10,7 +10,6 @@ import (
 
 	"github.com/scrub/scrub/replay/diff"
 	"github.com/scrub/scrub/replay/request"
-	"github.com/scrub/scrub/replay/send"
 )
 
 // decoder turns CapturedCalls into records, for one goroutine. It picks fields
@@ -164,7 +163,7 @@ func (d *decoder) http(call gjson.Result) {
 		}
 		return true
 	})
-	r.Host, r.Target = request.CanonicalHost(r.Scheme, r.Host), send.OriginForm(r.Target)
+	r.Host, r.Target = request.CanonicalHost(r.Scheme, r.Host), request.OriginForm(r.Target)
 	d.malformed = d.malformed || r.Target == ""
 }
 

@@ -88,9 +88,6 @@ func TestGroup(t *testing.T) {
 	if !reflect.DeepEqual(groups[0], want) {
 		t.Errorf("got  %+v\nwant %+v", groups[0], want)
 	}
-	if got := groups[0].SeenByStatus(); !reflect.DeepEqual(got, map[string]int64{"200": 2, "301": 1, "502": 2}) {
-		t.Errorf("seen %v", got)
-	}
 }
 
 func TestAnswersAreTheEarliestFewAndTheLatest(t *testing.T) {
@@ -207,11 +204,11 @@ func TestWriteRowsKeepsTheOrder(t *testing.T) {
 	for i := range 5000 {
 		r := get(i, fmt.Sprint("/", i), 200+i%3)
 		w.Add(&r)
-		fmt.Fprintf(&want, "/%d map[%d:1]\n", i, 200+i%3)
+		fmt.Fprintf(&want, "/%d %d\n", i, 200+i%3)
 	}
 	table, _ := b.Finish()
 	appendRow := func(dst []byte, g *collapse.Group) []byte {
-		return fmt.Appendln(dst, g.Request.Target, g.SeenByStatus())
+		return fmt.Appendln(dst, g.Request.Target, g.Seen[0].Status)
 	}
 	if err := table.WriteRows(t.Context(), &got, appendRow); err != nil || got.String() != want.String() {
 		t.Errorf("wrote %d bytes that differ from the %d wanted, with the error %v", got.Len(), want.Len(), err)

@@ -47,16 +47,6 @@ type Seen struct {
 	Count           int64
 }
 
-// SeenByStatus returns the count of each status as recorded, such as
-// {"200": 3, "301": 1}. It is never nil.
-func (g *Group) SeenByStatus() map[string]int64 {
-	counts := make(map[string]int64, len(g.Seen))
-	for _, s := range g.Seen {
-		counts[g.Request.Protocol.StatusText(s.Status)] += s.Count
-	}
-	return counts
-}
-
 // Table is the list of requests to send, most often seen first. It is safe for
 // concurrent use.
 //

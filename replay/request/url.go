@@ -78,3 +78,15 @@ func CanonicalHost(scheme, host string) string {
 	}
 	return strings.ToLower(host)
 }
+
+// OriginForm returns a target without the scheme and host, if any, that it starts with.
+func OriginForm(target string) string {
+	scheme, rest, ok := strings.Cut(target, "://")
+	if !ok || strings.ContainsAny(scheme, "/?") {
+		return target
+	}
+	if i := strings.IndexAny(rest, "/?"); i >= 0 {
+		return rest[i:]
+	}
+	return "/"
+}

@@ -1,6 +1,7 @@
 package score
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/scrub/scrub/replay/collapse"
@@ -18,6 +19,8 @@ type Endpoints struct {
 	All []*Endpoint
 	// Rows counts the table's rows by protocol.
 	Rows [2]int64
+	// Services names those that captured the requests, in the same order as All.
+	Services []string
 
 	byName  map[string]*Endpoint
 	byGroup []*route
@@ -43,6 +46,9 @@ func NewEndpoints(table *collapse.Table, ignore []diff.Pattern) *Endpoints {
 		e.Rows[g.Request.Protocol]++
 		if e.byGroup[g.Index] != nil {
 			continue
+		}
+		if s := g.Request.Service; s != "" && !slices.Contains(e.Services, s) {
+			e.Services = append(e.Services, s)
 		}
 		if r := &g.Request; r.Protocol == request.HTTP && r.Route == "" {
 			e.byGroup[g.Index] = paths.add(r.Method, r.Path(), g.Count)

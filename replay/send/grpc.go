@@ -15,11 +15,11 @@ import (
 	"github.com/scrub/scrub/replay/request"
 )
 
-// gRPC is spoken here over x/net's HTTP/2 frames, not through grpc-go, whose
-// own work for a call would double the cost of a replay, and which cannot give
-// each call its recorded user agent. A replay needs little of it: every
-// message is at hand as bytes before the call starts, so
-// the four kinds of call are all "send these, then read to the end".
+// gRPC is spoken here over x/net's HTTP/2 frames, not through grpc-go, whose own
+// work for a call would double the cost of a replay, and which cannot give each
+// call its recorded user agent. A replay needs little of it: every message is at
+// hand as bytes before the call starts, so the four kinds of call are all "send
+// these, then read to the end".
 
 // prefixSize is the length of the flag and the size that come before a message.
 const prefixSize = 5

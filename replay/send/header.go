@@ -134,7 +134,7 @@ func withoutControls(value string) string {
 // that names a host loses it, since servers prefer it to the Host header.
 func AppendTarget(b []byte, target string) []byte {
 	if !strings.HasPrefix(target, "/") && target != "*" {
-		if target = OriginForm(target); !strings.HasPrefix(target, "/") {
+		if target = request.OriginForm(target); !strings.HasPrefix(target, "/") {
 			b = append(b, '/')
 		}
 	}
@@ -146,16 +146,4 @@ func AppendTarget(b []byte, target string) []byte {
 		}
 	}
 	return append(b, target[copied:]...)
-}
-
-// OriginForm returns a target without the scheme and host, if any, that it starts with.
-func OriginForm(target string) string {
-	scheme, rest, ok := strings.Cut(target, "://")
-	if !ok || strings.ContainsAny(scheme, "/?") {
-		return target
-	}
-	if i := strings.IndexAny(rest, "/?"); i >= 0 {
-		return rest[i:]
-	}
-	return "/"
 }

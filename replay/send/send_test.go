@@ -284,10 +284,3 @@ func TestParseTarget(t *testing.T) {
 		}
 	}
 }
-
-func TestSchedule(t *testing.T) {
-	s := Schedule{First: time.Unix(500, 0), Start: time.Unix(9000, 0), Speed: 4}
-	if got := s.Due(time.Unix(560, 0)); !got.Equal(time.Unix(9015, 0)) || !s.Due(time.Time{}).Equal(s.Start) {
-		t.Errorf("a minute in is due at %d", got.Unix())
-	}
-}

@@ -87,16 +87,18 @@ func TestSamplesCollapse(t *testing.T) {
 		t.Fatal(err)
 	}
 	equal(t, "read, used and distinct", []int64{result.Tally.Read(), result.Tally.Used, int64(result.Table.Len())}, []int64{10000, 9952, 1486})
-	var favicon map[string]int64
+	favicon := map[int]int64{}
 	onlyPartial := 0
 	for g := range result.Table.All() {
 		if g.Request.URL() == "/favicon.ico" {
-			favicon = g.SeenByStatus()
+			for _, s := range g.Seen {
+				favicon[s.Status] += s.Count
+			}
 		}
 		if !slices.ContainsFunc(g.Seen, func(s collapse.Seen) bool { return s.Status != 304 && s.Status != 206 }) {
 			onlyPartial++
 		}
 	}
-	equal(t, "/favicon.ico", favicon, map[string]int64{"200": 788, "304": 11})
+	equal(t, "/favicon.ico", favicon, map[int]int64{200: 788, 304: 11})
 	equal(t, "only ever answered 304 or 206", onlyPartial, 47)
 }

@@ -60,6 +60,9 @@ func BenchmarkCollapse(b *testing.B) {
 			b.ReportMetric(float64(len(got)), "distinct")
 			b.ReportMetric(scrubTime.Seconds(), "scrub-s")
 			b.ReportMetric(duckTime.Seconds(), "duckdb-s")
+			if c.name == "small" {
+				b.ReportMetric(startTime(b, scrub, ours).Seconds(), "floor-s")
+			}
 			if c.gzipped {
 				b.ReportMetric(min(gunzipTime(b, dir), gunzipTime(b, dir)).Seconds(), "floor-s")
 			}
@@ -93,6 +96,15 @@ func duckDBQuery(format, files string) string {
 			)
 			GROUP BY request
 		) TO '/dev/stdout' (FORMAT json)`, files, strings.Join(columns, ", "))
+}
+
+// startTime is how long scrub takes to do nothing.
+func startTime(b *testing.B, scrub, output string) time.Duration {
+	best := time.Hour
+	for range 5 {
+		best = min(best, timed(b, output, exec.Command(scrub, "version")))
+	}
+	return best
 }
 
 // gunzipTime is how long it takes on all cores to decompress the files in dir, and do no more.
