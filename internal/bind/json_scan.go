@@ -17,23 +17,21 @@ func skipSpace(s string, i int) int {
 	return i
 }
 
-// textEnd returns the index after the string that starts at i, and whether it has an escape.
-func textEnd(s string, i int) (end int, escaped bool) {
-	for i = event.TextEnd(s, i+1); i < len(s); i = event.TextEnd(s, i+2) {
-		if s[i] == '"' {
-			return i + 1, escaped
+// textEnd returns the index after the string that starts at i.
+func textEnd(s string, i int) int {
+	for i++; i < len(s); i += 2 { // past an escape
+		if i = event.TextEnd(s, i); i < len(s) && s[i] == '"' {
+			return i + 1
 		}
-		escaped = true
 	}
-	return len(s), true
+	return len(s)
 }
 
 // valueEnd returns the index after the value that starts at i, which is within s.
 func valueEnd(s string, i int) int {
 	switch s[i] {
 	case '"':
-		end, _ := textEnd(s, i)
-		return end
+		return textEnd(s, i)
 	case '{', '[':
 		return containerEnd(s, i)
 	}
@@ -47,8 +45,7 @@ func containerEnd(s string, i int) int {
 	for depth := 0; i < len(s); i++ {
 		switch c := s[i]; {
 		case c == '"':
-			i, _ = textEnd(s, i)
-			i--
+			i = textEnd(s, i) - 1
 		case c|0x20 == '{': // or [
 			depth++
 		case c|0x20 == '}':
@@ -101,11 +98,12 @@ func (c *cursor) member() (name, value string, ok bool) {
 	if !ok {
 		return "", "", false
 	}
-	end, escaped := textEnd(c.doc, i)
-	if escaped {
-		name = unquote(c.doc[i:end])
-	} else {
+	end := event.TextEnd(c.doc, i+1) + 1
+	if end <= len(c.doc) && c.doc[end-1] == '"' {
 		name = c.doc[i+1 : end-1]
+	} else {
+		end = textEnd(c.doc, i)
+		name = unquote(c.doc[i:end])
 	}
 	if i = skipSpace(c.doc, skipSpace(c.doc, end)+1); i >= len(c.doc) {
 		return "", "", false

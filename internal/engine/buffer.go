@@ -141,10 +141,10 @@ func (b *Buffer) openChunk(rowSize int) bool {
 }
 
 // Encode returns what the buffer holds, for Table.Merge or, if the plan Streams, for Rows. Chunks may
-// be joined end to end. The buffer must not be used again.
+// be joined end to end. The buffer must not be used again until Reset.
 func (b *Buffer) Encode() []Chunk {
 	if b.program.grouped {
-		b.open.Data = b.stratum.append(nil)
+		b.open.Data = b.stratum.append(b.open.Data)
 	}
 	for i := range b.groups.count {
 		if len(b.open.Data) >= maxChunkBytes {
@@ -158,6 +158,15 @@ func (b *Buffer) Encode() []Chunk {
 		return append(b.full, b.open)
 	}
 	return b.full
+}
+
+// Reset empties the buffer, and ends the life of the chunks that Encode gave. It keeps the buffer's room,
+// and what it has reserved.
+func (b *Buffer) Reset() {
+	b.meter.used, b.open, b.full = b.groups.clear(), Chunk{Data: b.open.Data[:0]}, nil
+	if !b.program.grouped {
+		b.meter.used += cap(b.open.Data)
+	}
 }
 
 // meter counts the memory of a Buffer or a Table.

@@ -100,10 +100,12 @@ type leaders struct {
 	bar  []Value // as in Table
 }
 
+// add copies what it keeps of row.values.
 func (l *leaders) add(row finishedRow) {
 	if l.bar != nil && l.compare(row.values, l.bar) >= 0 {
 		return
 	}
+	row.values = slices.Clone(row.values)
 	if l.rows = append(l.rows, row); l.limit > 0 && uint64(len(l.rows))/2 > l.limit+64 {
 		l.rows = l.sorted()[:l.limit]
 		l.bar = l.rows[l.limit-1].values
@@ -125,11 +127,12 @@ func (t *Table) Finish(start, end time.Time) Answer {
 	}
 	strata := t.sortedStrata()
 	g := newGroupRow(t.program, newDesign(t.plan.GetSampling(), strata), start, end)
+	values := make([]Value, len(t.finish.outputs))
 	for keys, samples := range t.allGroups(strata) {
 		g.set(keys, samples)
 		verdict := t.finish.having.eval(raw.Ptr{}, &g.frame)
 		if verdict.IsTrue() {
-			row := t.finish.row(g)
+			row := t.finish.row(g, values)
 			if at := slices.IndexFunc(row.values, Value.Failed); at >= 0 {
 				verdict = row.values[at]
 			} else {
@@ -150,7 +153,7 @@ func (t *Table) Finish(start, end time.Time) Answer {
 			samples = append(samples, sample{s.Stratum, s.overflow})
 		}
 		g.set(slices.Repeat([]Value{String(OverflowKey)}, len(t.program.values)), samples)
-		rows = append(rows, t.finish.row(g))
+		rows = append(rows, t.finish.row(g, values))
 	}
 	answer.Rows = min(uint64(len(rows)), t.finish.limit)
 	for _, row := range rows[:answer.Rows] {
@@ -180,7 +183,8 @@ func (t *Table) allGroups(strata []*stratumTable) iter.Seq2[[]Value, []sample] {
 		var samples [][]sample
 		for _, s := range strata {
 			for i := range s.groups.count {
-				at, _ := union.findRow(s.groups.keysOf(i, keys), unlimited)
+				row := s.groups.keysOf(i, keys)
+				at, _ := union.findRow(row, hashRow(row), unlimited)
 				if at == len(samples) {
 					samples = append(samples, nil)
 				}
@@ -217,8 +221,9 @@ func (g *groupRow) set(keys []Value, samples []sample) {
 	}
 }
 
-func (f *finisher) row(g *groupRow) finishedRow {
-	row := finishedRow{values: make([]Value, len(f.outputs))}
+// row evaluates the outputs into values.
+func (f *finisher) row(g *groupRow, values []Value) finishedRow {
+	row := finishedRow{values: values}
 	for i := range f.outputs {
 		row.values[i] = f.outputs[i].eval(raw.Ptr{}, &g.frame)
 		if estimate := g.estimate(&f.outputs[i], f.uses[i], row.values[i]); estimate != nil {

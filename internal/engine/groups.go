@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"encoding/binary"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/scrub/scrub/internal/bind/raw"
@@ -22,6 +24,8 @@ type groups struct {
 	texts []string
 	// sought is the key that is being looked up.
 	sought []soughtKey
+	// warmed is never read. It keeps the compiler from leaving out the loads of warm.
+	warmed uint32
 }
 
 type soughtKey struct {
@@ -76,22 +80,33 @@ func (g *groups) find(keys []node, ev raw.Ptr, f *Frame, m *meter) (int, Outcome
 	return g.search(uint32(h), m)
 }
 
-// findRow is find for keys that have been read already.
-func (g *groups) findRow(row []Value, m *meter) (int, Outcome) {
+// hashRow is the hash that find gives the same keys.
+func hashRow(row []Value) uint32 {
 	h := firstSeed
-	for i := range g.sought {
-		h = g.sought[i].seek(h, row[i])
+	for _, v := range row {
+		h = hashValue(h, v)
 	}
-	return g.search(uint32(h), m)
+	return uint32(h)
 }
 
-// seek sets k to v, and adds v to the hash h unless it is too large to be a key.
-func (k *soughtKey) seek(h uint64, v Value) uint64 {
+// findRow is find for keys that have been read already, given their hashRow.
+func (g *groups) findRow(row []Value, hash uint32, m *meter) (int, Outcome) {
+	for i := range g.sought {
+		g.sought[i].take(row[i])
+	}
+	return g.search(hash, m)
+}
+
+func (k *soughtKey) take(v Value) {
 	if k.pack(v); len(v.str) > shortText {
 		k.long = v.str
 		k.set(0, 1, k.shape) // No stored key is identical to this.
 	}
-	if len(v.str) > MaxValueBytes {
+}
+
+// seek sets k to v, and adds v to the hash h unless it is too large to be a key.
+func (k *soughtKey) seek(h uint64, v Value) uint64 {
+	if k.take(v); len(v.str) > MaxValueBytes {
 		return h
 	}
 	return hashValue(h, v)
@@ -186,10 +201,14 @@ func (g *groups) place(s slot) {
 	g.slots[at] = s
 }
 
+func (g *groups) groupBytes() int {
+	return len(g.sought)*keyBytes + len(g.aggregates)*cellBytes + 4*slotBytes
+}
+
 // grow doubles the room for groups.
 func (g *groups) grow(m *meter) bool {
 	room := max(2*g.count, 2)
-	groupBytes := len(g.sought)*keyBytes + len(g.aggregates)*cellBytes + 4*slotBytes
+	groupBytes := g.groupBytes()
 	if !m.take(room * groupBytes) {
 		return false
 	}
@@ -208,12 +227,49 @@ func (g *groups) grow(m *meter) bool {
 	return true
 }
 
-// append encodes a group: tagGroup, its keys and its cells.
+// warm starts to fetch the memory that finding these hashes will read. In a table that is far larger
+// than the caches, waiting for it is most of the time, and the waits overlap only in a loop this tight.
+func (g *groups) warm(hashes []uint32) {
+	if g.count == 0 {
+		return
+	}
+	mask, sum := uint32(len(g.slots)-1), uint32(0)
+	for _, hash := range hashes {
+		sum += g.slots[hash&mask].group
+	}
+	for _, hash := range hashes {
+		group := int(max(g.slots[hash&mask].group, 1) - 1)
+		for _, k := range g.storedKeys(group) {
+			sum += k.shape
+		}
+		cells := g.cellsOf(group)
+		for i := range cells {
+			sum += uint32(cells[i].n) + uint32(cells[i].kind)
+		}
+	}
+	g.warmed = sum
+}
+
+// clear forgets the groups, and keeps their room. It returns how many bytes that takes.
+func (g *groups) clear() int {
+	clear(g.slots)
+	clear(g.cells)
+	g.count, g.texts = 0, nil
+	return len(g.slots) / 4 * g.groupBytes()
+}
+
+// append encodes a group: tagGroup, its keys, and its cells after their length.
 func (g *groups) append(b []byte, group int) []byte {
 	b = append(b, tagGroup)
 	stored := g.storedKeys(group)
 	for i := range stored {
 		b = appendValue(b, stored[i].value(g.texts))
 	}
-	return appendCells(b, g.aggregates, g.cellsOf(group))
+	start := len(b) + 1
+	b = appendCells(append(b, 0), g.aggregates, g.cellsOf(group))
+	if size := len(b) - start; size >= 0x80 {
+		return slices.Replace(b, start-1, start, binary.AppendUvarint(nil, uint64(size))...)
+	}
+	b[start-1] = byte(len(b) - start)
+	return b
 }

@@ -37,10 +37,9 @@ func (d *decoder) optionalFloat() *float64 {
 }
 
 func (d *decoder) estimate() *scrubv1.Estimate {
-	if !d.more() || d.data[0] != tagEstimate {
+	if !d.skip(tagEstimate) {
 		return nil
 	}
-	d.byte()
 	return &scrubv1.Estimate{Bound: scrubv1.Bound(d.byte()), Low: d.optionalFloat(), High: d.optionalFloat()}
 }
 

@@ -80,30 +80,78 @@ func (t *Table) sortedStrata() []*stratumTable {
 // error, the table may hold a part of it.
 func (t *Table) Merge(data []byte) error {
 	d := newDecoder(data)
+	if t.program.grouped {
+		t.mergeGroups(&d)
+	} else {
+		t.mergeRows(&d)
+	}
+	return d.err
+}
+
+func (t *Table) mergeRows(d *decoder) {
 	row := make([]Value, len(t.program.values))
-	var s *stratumTable
 	for d.more() {
-		if !t.program.grouped && d.data[0] != tagOverflow && len(row) > 0 {
-			if d.values(row) {
-				t.addRow(row)
-			}
-			continue
+		switch {
+		case d.skip(tagOverflow):
+			t.overflowed = true
+		case len(row) == 0:
+			d.fail()
+		case d.values(row):
+			t.addRow(row)
 		}
-		switch tag := d.byte(); {
-		case tag == tagStratum:
+	}
+}
+
+// lookAhead is how many groups are decoded before any is looked up, for the sake of groups.warm.
+const lookAhead = 32
+
+func (t *Table) mergeGroups(d *decoder) {
+	var s *stratumTable
+	width := len(t.program.values)
+	keys := make([]Value, width*min(lookAhead, len(d.data)))
+	for d.more() {
+		switch {
+		case d.skip(tagStratum):
 			s = t.stratum(d.stratum())
-		case tag == tagOverflow && !t.program.grouped:
+		case s != nil && d.skip(tagOverflow):
 			t.overflowed = true
-		case tag == tagOverflow && s != nil:
-			t.overflowed = true
-			mergeCells(&d, s.groups.aggregates, s.overflow, &t.meter)
-		case tag == tagGroup && s != nil && d.values(row):
-			mergeCells(&d, s.groups.aggregates, t.cellsFor(s, row), &t.meter)
+			mergeCells(d, s.groups.aggregates, s.overflow, &t.meter)
+		case s != nil && d.data[0] == tagGroup:
+			t.mergeSome(d, s, keys, width)
 		default:
 			d.fail()
 		}
 	}
-	return d.err
+}
+
+// mergeSome merges up to lookAhead groups. keys has room for theirs.
+func (t *Table) mergeSome(d *decoder, s *stratumTable, keys []Value, width int) {
+	var hashes [lookAhead]uint32
+	var cells [lookAhead]string
+	n := 0
+	for ; n < lookAhead && d.skip(tagGroup) && d.values(keys[n*width:][:width]); n++ {
+		hashes[n], cells[n] = hashRow(keys[n*width:][:width]), d.text()
+	}
+	s.groups.warm(hashes[:n])
+	rest := d.data
+	for i := 0; i < n && d.err == nil; i++ {
+		d.data = cells[i]
+		if mergeCells(d, s.groups.aggregates, t.cellsFor(s, keys[i*width:][:width], hashes[i]), &t.meter); d.more() {
+			d.fail()
+		}
+	}
+	if d.err == nil {
+		d.data = rest
+	}
+}
+
+// skip passes a tag, if that is what comes next.
+func (d *decoder) skip(tag byte) bool {
+	if !d.more() || d.data[0] != tag {
+		return false
+	}
+	d.data = d.data[1:]
+	return true
 }
 
 // values fills row, and reports whether the data held that many.
@@ -115,7 +163,7 @@ func (d *decoder) values(row []Value) bool {
 }
 
 // cellsFor returns the cells of the group with the given keys, or those of the overflow row.
-func (t *Table) cellsFor(s *stratumTable, keys []Value) []cell {
+func (t *Table) cellsFor(s *stratumTable, keys []Value, hash uint32) []cell {
 	only := len(keys) == 0
 	room, fits := &t.meter, only || t.meter.used < t.limits.Bytes
 	if !fits || !only && t.groups >= t.limits.Groups {
@@ -123,7 +171,7 @@ func (t *Table) cellsFor(s *stratumTable, keys []Value) []cell {
 	}
 	if fits || !slices.ContainsFunc(s.groups.aggregates, func(a aggregate) bool { return a.newState != nil }) {
 		before := s.groups.count
-		if group, outcome := s.groups.findRow(keys, room); outcome == Added {
+		if group, outcome := s.groups.findRow(keys, hash, room); outcome == Added {
 			t.groups += s.groups.count - before
 			return s.groups.cellsOf(group)
 		}

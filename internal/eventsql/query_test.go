@@ -102,6 +102,35 @@ func TestSlidingWindowsAreTheSameInAnyMemory(t *testing.T) {
 	}
 }
 
+func TestManyGroupsAndTopRows(t *testing.T) {
+	const n, groups = 30_000, 11_000
+	a, _ := fill(t, n)
+	type totals struct{ count, sum, least, distinct int64 }
+	want := map[string]totals{}
+	for i := range int64(n) {
+		name := fmt.Sprint("a name that is not short: ", i%groups)
+		want[name] = totals{want[name].count + 1, want[name].sum + i, i % groups, want[name].distinct + 1}
+	}
+	results, end := run(t.Context(), t, a, fmt.Sprintf(`SELECT 'a name that is not short: ' || (data.n %% %d)::text AS name, count(*) AS c,
+		sum(data.n) AS s, min(data.n) AS m, count(DISTINCT id) AS d, max(id || id || id || id) FROM events GROUP BY 1`, groups), eventsql.Query{Workers: 2})
+	got := map[string]totals{}
+	for _, r := range results {
+		for _, row := range r.GetRows() {
+			v := row.GetValues()
+			got[v["name"].GetString_()] = totals{v["c"].GetInt(), v["s"].GetInt(), v["m"].GetInt(), v["d"].GetInt()}
+		}
+	}
+	if !maps.Equal(got, want) || !end.GetCompleteness().GetComplete() {
+		t.Errorf("got %d groups, and not the %d wanted; %v", len(got), len(want), end)
+	}
+	results, _ = run(t.Context(), t, a, "SELECT id, data.n AS n FROM events ORDER BY 2 DESC LIMIT 700", eventsql.Query{Workers: 2})
+	for i := range 700 {
+		if got := results[0].GetRows()[i].GetValues()["n"].GetInt(); got != int64(n-1-i) {
+			t.Fatalf("row %d is %d", i, got)
+		}
+	}
+}
+
 func TestLimitStopsEarly(t *testing.T) {
 	a, _ := fill(t, 20_000)
 	for _, limit := range []int{0, 1, 700} {

@@ -19,6 +19,9 @@ const (
 	rowsEvery = 1 << 16
 	// bufferBytes allows for a Buffer itself.
 	bufferBytes = 512
+	// cachedGroups is about as many groups as fit a core's cache.
+	cachedGroups = 4096
+	ripeRows     = 512
 )
 
 // A tally accounts for events.
@@ -82,6 +85,9 @@ func (w *worker) take(record *archive.Record) error {
 	}
 	if r.limit == math.MaxUint64 {
 		w.add(r.windows.paneOf(record.Time))
+		if w.latest != nil && w.isRipe(w.latest) {
+			return w.handOn(w.latest)
+		}
 		return nil
 	}
 	n := r.taken.Add(1)
@@ -114,6 +120,15 @@ func (w *worker) add(pane int64) {
 	}
 }
 
+// isRipe reports whether b is better handed on than filled further. Rows gain nothing by waiting. Nor do
+// groups that are outgrowing the cache with hardly one met twice: a Table finds those more quickly.
+func (w *worker) isRipe(b *buffer) bool {
+	if w.run.Plan.GetGrouping() == nil {
+		return b.events == ripeRows
+	}
+	return b.Groups() == cachedGroups && b.events < cachedGroups+cachedGroups/16
+}
+
 // reserve never refuses, since the worker makes room before its next event.
 func (w *worker) reserve(n int) bool {
 	w.used += n
@@ -124,19 +139,28 @@ func (w *worker) reserve(n int) bool {
 func (w *worker) flush() error {
 	for pane, b := range w.buffers {
 		delete(w.buffers, pane)
-		chunks := b.Encode()
-		if !w.run.streams {
-			if err := w.run.windows.merge(pane, chunks, b.events); err != nil {
-				return err
-			}
-			continue
-		}
-		for _, chunk := range chunks {
-			if err := w.run.send(&scrubv1.Result{Kind: scrubv1.ResultKind_RESULT_KIND_ROWS}, chunk.Data); err != nil {
-				return err
-			}
+		if err := w.handOn(b); err != nil {
+			return err
 		}
 	}
 	w.latest, w.used = nil, 0
+	return nil
+}
+
+// handOn empties b into its window, or to the caller if the plan streams.
+func (w *worker) handOn(b *buffer) error {
+	chunks, events := b.Encode(), b.events
+	defer b.Reset()
+	if b.events = 0; events == 0 {
+		return nil
+	}
+	if !w.run.streams {
+		return w.run.windows.merge(b.pane, chunks, events)
+	}
+	for _, chunk := range chunks {
+		if err := w.run.send(&scrubv1.Result{Kind: scrubv1.ResultKind_RESULT_KIND_ROWS}, chunk.Data); err != nil {
+			return err
+		}
+	}
 	return nil
 }
