@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/scrub/scrub/internal/engine"
@@ -12,8 +13,13 @@ import (
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
-// resultBytes is where a Result is split. It leaves room under the 4 MiB that gRPC clients accept by default.
-const resultBytes = 1 << 20
+const (
+	// resultBytes is where a Result is split. A client's decoded rows take ten times the room, and are
+	// quicker to use and to free while they fit in its cache.
+	resultBytes = 128 << 10
+	// rowsField is the number of Result.rows.
+	rowsField = 4
+)
 
 // sendResult expands a stored result into rows, and sends them in as many messages as they need.
 func (w *watcher) sendResult(stored store.Result) error {
@@ -23,8 +29,8 @@ func (w *watcher) sendResult(stored store.Result) error {
 		}
 		w.lastFinal = stored.GetWindowStart()
 	}
-	part, size, count := emptyResult(stored), 0, int64(0)
-	for row, err := range engine.Rows(w.query.GetPlan(), stored.GetData()) {
+	part, rows, count := emptyResult(stored), []byte(nil), int64(0)
+	for row, err := range engine.WireRows(w.query.GetPlan(), stored.GetData()) {
 		if err != nil {
 			w.damage = err
 			if part.Completeness != nil {
@@ -35,17 +41,30 @@ func (w *watcher) sendResult(stored store.Result) error {
 		if count++; count > stored.MaxRows {
 			break
 		}
-		rowSize := proto.Size(row)
-		if size += rowSize; size > resultBytes && len(part.Rows) > 0 {
+		if len(rows) > 0 && len(rows)+len(row) > resultBytes {
 			part.More = true
-			if err := w.send(&scrubv1.Update{Event: &scrubv1.Update_Result{Result: part}}); err != nil {
+			if err := w.sendPart(part, rows, ""); err != nil {
 				return err
 			}
-			part, size = emptyResult(stored), rowSize
+			part, rows = emptyResult(stored), nil
 		}
-		part.Rows = append(part.Rows, row)
+		rows = protowire.AppendBytes(protowire.AppendTag(rows, rowsField, protowire.BytesType), row)
 	}
-	return w.send(&scrubv1.Update{Event: &scrubv1.Update_Result{Result: part}, Cursor: w.cursor.String()})
+	return w.sendPart(part, rows, w.cursor.String())
+}
+
+// sendPart sends a Result with rows that are already encoded. Protobuf writes what it takes for unknown
+// fields as they are, so the client gets ordinary rows.
+func (w *watcher) sendPart(part *scrubv1.Result, rows []byte, cursor string) error {
+	part.ProtoReflect().SetUnknown(rows)
+	return w.send(&scrubv1.Update{Event: &scrubv1.Update_Result{Result: part}, Cursor: cursor})
+}
+
+// rowsOf is for a reader in this process, which gets a Result as sendPart left it.
+func rowsOf(part *scrubv1.Result) ([]*scrubv1.Row, error) {
+	decoded := &scrubv1.Result{}
+	err := proto.Unmarshal(part.ProtoReflect().GetUnknown(), decoded)
+	return decoded.GetRows(), err
 }
 
 func emptyResult(stored store.Result) *scrubv1.Result {

@@ -132,14 +132,17 @@ func (t *tracer) handle(update *scrubv1.Update) error {
 			return err
 		}
 		response.Event = &scrubv1.RunTraceResponse_End{End: &scrubv1.End{State: e.End.GetState(), Completeness: t.Verdict(e.End.GetCompleteness())}}
-	default:
+	case *scrubv1.Update_Result:
+		rows, err := rowsOf(e.Result)
 		until, now := t.deadline.Add(-traceWindDown).UnixNano(), time.Now().UnixNano()
-		for _, row := range update.GetResult().GetRows() {
+		for _, row := range rows {
 			// A note that is lost, to damage or to trimming, shows in its host's next answer.
 			if note := (&scrubv1.TraceNote{}); proto.Unmarshal(row.GetValues()[sql.TraceColumn].GetBytes(), note) == nil {
 				t.Add(note, until, now)
 			}
 		}
+		return err
+	default:
 		return nil
 	}
 	return t.stream.Send(response)
