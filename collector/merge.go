@@ -223,7 +223,7 @@ func (m *merger) commit(ctx context.Context) error {
 			m.query = q
 		}
 	}
-	if m.position, err = m.store.Commit(ctx, m.query, m.position, store.Step(step), m.limits); err != nil {
+	if m.position, err = m.store.Commit(ctx, m.query, m.position, step, m.limits); err != nil {
 		return err
 	}
 	m.deleteSpent(ctx)

@@ -47,7 +47,7 @@ func TestTheStoreTakesEachBatchOnceInAnyOrder(t *testing.T) {
 		}
 
 		// Of two mergers that start from the same state, only one gets to store its result.
-		step := store.Step{Results: []*scrubv1.StoredResult{{Kind: scrubv1.ResultKind_RESULT_KIND_FINAL}}}
+		step := scrubv1.MergeStep{Results: []*scrubv1.StoredResult{{Kind: scrubv1.ResultKind_RESULT_KIND_FINAL}}}
 		must(s.Commit(ctx, q, claim.Position, step, limits))(t)
 		if _, err := s.Commit(ctx, q, claim.Position, step, limits); !errors.Is(err, store.ErrConflict) {
 			t.Errorf("the second commit gave %v", err)

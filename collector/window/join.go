@@ -174,7 +174,7 @@ func (m *Merger) reported(s span, now int64) (upTo int64) {
 }
 
 // advanceJoin joins what it can, a window at a time.
-func (m *Merger) advanceJoin(q *scrubv1.QueryRecord, now int64, step *Step) error {
+func (m *Merger) advanceJoin(q *scrubv1.QueryRecord, now int64, step *scrubv1.MergeStep) error {
 	j := m.join
 	if j == nil {
 		return nil
@@ -201,7 +201,7 @@ func (m *Merger) advanceJoin(q *scrubv1.QueryRecord, now int64, step *Step) erro
 }
 
 // keepJoined adds what was joined from j.Done on to the window with the given start, or to the results.
-func (m *Merger) keepJoined(start int64, joined engine.Joined, step *Step) error {
+func (m *Merger) keepJoined(start int64, joined engine.Joined, step *scrubv1.MergeStep) error {
 	if joined.Effort == 0 {
 		return nil
 	}

@@ -29,7 +29,7 @@ func (m *Merger) answered(start int64, last bool) bool {
 }
 
 // closePane gives the answer of the window that ends with a pane, if there is such a window.
-func (m *Merger) closePane(s span, w *scrubv1.LedgerWindow, last bool, step *Step) error {
+func (m *Merger) closePane(s span, w *scrubv1.LedgerWindow, last bool, step *scrubv1.MergeStep) error {
 	if !m.answered(s.from, last) {
 		w.Complete = true // No answer waits for it, so it is kept only for the windows that follow.
 		return nil
@@ -39,7 +39,7 @@ func (m *Merger) closePane(s span, w *scrubv1.LedgerWindow, last bool, step *Ste
 
 // closeShort answers for a query that turns out to have stopped in a pane that has already closed, if
 // that was before any window was whole.
-func (m *Merger) closeShort(q *scrubv1.QueryRecord, step *Step) error {
+func (m *Merger) closeShort(q *scrubv1.QueryRecord, step *scrubv1.MergeStep) error {
 	start := m.windowOf(m.ledger.GetNext() - 1)
 	w := m.ledger.Windows[start]
 	if w.GetEnd() == 0 || m.answered(start, false) {

@@ -22,21 +22,6 @@ const (
 	keptComplete = 10 * time.Second
 )
 
-// Step is what has changed since the last one. It must be stored all at once or not at all.
-type Step struct {
-	// Ledger is the Merger's own, and is valid until its next call.
-	Ledger *scrubv1.Ledger
-	// Tables are those that changed, by their window's start. An empty one is to be removed.
-	Tables map[int64][]byte
-	// Results are the revised and the final answers.
-	Results []*scrubv1.StoredResult
-	// Running is a new running total, if there is one.
-	Running  *scrubv1.StoredResult
-	Progress *scrubv1.Progress
-	// End is set once the query has ended.
-	End *scrubv1.End
-}
-
 // spanAt returns the window with the given start, and whether it is the query's last.
 func (m *Merger) spanAt(q *scrubv1.QueryRecord, start int64) (s span, last bool) {
 	edge, end := m.edge(start), q.End().UnixNano()
@@ -71,18 +56,19 @@ func (m *Merger) NextEnd(q *scrubv1.QueryRecord) time.Time {
 	return time.Unix(0, min(s.due+int64(engine.JoinReach(m.plan)), q.End().UnixNano()))
 }
 
-// Step revises the windows that have had late batches, and closes those that are due.
-func (m *Merger) Step(q *scrubv1.QueryRecord, now time.Time) (Step, error) {
-	step := Step{Ledger: m.ledger, Tables: map[int64][]byte{}}
+// Step revises the windows that have had late batches, and closes those that are due. The
+// ledger in what it returns is the Merger's own, and is valid until its next call.
+func (m *Merger) Step(q *scrubv1.QueryRecord, now time.Time) (scrubv1.MergeStep, error) {
+	step := scrubv1.MergeStep{Ledger: m.ledger, Tables: map[int64][]byte{}}
 	if err := m.advanceJoin(q, now.UnixNano(), &step); err != nil {
-		return Step{}, err
+		return scrubv1.MergeStep{}, err
 	}
 	if m.limitReached() && !m.Ended() {
 		m.ledger.State, m.ledger.End = scrubv1.QueryState_QUERY_STATE_LIMIT_REACHED, now.UnixNano()
 	}
-	for _, part := range []func(*scrubv1.QueryRecord, int64, *Step) error{m.revise, m.closeDue, m.preview} {
+	for _, part := range []func(*scrubv1.QueryRecord, int64, *scrubv1.MergeStep) error{m.revise, m.closeDue, m.preview} {
 		if err := part(q, now.UnixNano(), &step); err != nil {
-			return Step{}, err
+			return scrubv1.MergeStep{}, err
 		}
 	}
 	if m.Ended() {
@@ -97,7 +83,7 @@ func (m *Merger) Step(q *scrubv1.QueryRecord, now time.Time) (Step, error) {
 	return step, nil
 }
 
-func (m *Merger) revise(q *scrubv1.QueryRecord, _ int64, step *Step) error {
+func (m *Merger) revise(q *scrubv1.QueryRecord, _ int64, step *scrubv1.MergeStep) error {
 	for _, start := range slices.Sorted(maps.Keys(m.ledger.GetWindows())) {
 		w := m.ledger.Windows[start]
 		if w.GetEnd() == 0 || !m.recheck && len(m.changed) == 0 {
@@ -124,7 +110,7 @@ func (m *Merger) revise(q *scrubv1.QueryRecord, _ int64, step *Step) error {
 	return nil
 }
 
-func (m *Merger) closeDue(q *scrubv1.QueryRecord, now int64, step *Step) error {
+func (m *Merger) closeDue(q *scrubv1.QueryRecord, now int64, step *scrubv1.MergeStep) error {
 	for len(step.Results) < maxClosed {
 		s, last, ok := m.closing(q, now)
 		if !ok {
@@ -163,7 +149,7 @@ func (m *Merger) endOf(s span) int64 {
 	return min(end, s.to)
 }
 
-func (m *Merger) answer(kind scrubv1.ResultKind, s span, w *scrubv1.LedgerWindow, step *Step) error {
+func (m *Merger) answer(kind scrubv1.ResultKind, s span, w *scrubv1.LedgerWindow, step *scrubv1.MergeStep) error {
 	table, err := m.wideTable(s.from)
 	if err != nil {
 		return err
@@ -192,7 +178,7 @@ func (m *Merger) answer(kind scrubv1.ResultKind, s span, w *scrubv1.LedgerWindow
 }
 
 // preview gives the running total of a query with no windows.
-func (m *Merger) preview(q *scrubv1.QueryRecord, now int64, step *Step) error {
+func (m *Merger) preview(q *scrubv1.QueryRecord, now int64, step *scrubv1.MergeStep) error {
 	if m.rows || m.width != 0 || m.Ended() || m.previewed && !m.changed[m.start] {
 		return nil
 	}
@@ -226,7 +212,7 @@ func (m *Merger) judgeLife(q *scrubv1.QueryRecord) *scrubv1.Completeness {
 }
 
 // save encodes the tables that have changed, and drops those of closed windows from memory.
-func (m *Merger) save(step *Step) {
+func (m *Merger) save(step *scrubv1.MergeStep) {
 	for start, table := range m.tables {
 		w := m.window(start)
 		if m.changed[start] {
@@ -241,7 +227,7 @@ func (m *Merger) save(step *Step) {
 }
 
 // forget gives up the means of revising old windows.
-func (m *Merger) forget(now int64, step *Step) {
+func (m *Merger) forget(now int64, step *scrubv1.MergeStep) {
 	var count, bytes uint64
 	needed := int64(math.MaxInt64) // the oldest pane of any later window that may yet be answered
 	if !m.Ended() {

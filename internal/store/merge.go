@@ -101,22 +101,9 @@ func (s *Store) Table(ctx context.Context, q *scrubv1.QueryRecord, start int64) 
 
 func tableField(start int64) string { return "table:" + strconv.FormatInt(start, 10) }
 
-// Step is a change to a query's merged state, with the results that follow from it.
-type Step struct {
-	Ledger *scrubv1.Ledger
-	// Tables are those that changed, by their window's start. An empty one is removed.
-	Tables  map[int64][]byte
-	Results []*scrubv1.StoredResult
-	// Running, if set, replaces the running total.
-	Running  *scrubv1.StoredResult
-	Progress *scrubv1.Progress
-	// End is set once the query has ended.
-	End *scrubv1.End
-}
-
 // Commit applies all of a step and consumes the inbox up to at, or does nothing and returns
 // ErrConflict. It returns the position to go on from.
-func (s *Store) Commit(ctx context.Context, q *scrubv1.QueryRecord, at Position, step Step, limits Limits) (Position, error) {
+func (s *Store) Commit(ctx context.Context, q *scrubv1.QueryRecord, at Position, step scrubv1.MergeStep, limits Limits) (Position, error) {
 	commit := rand.Text()
 	args := []any{at.Version, commit, at.Applied, limits.ResultBytes}
 	var errs []error

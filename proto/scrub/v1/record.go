@@ -22,3 +22,18 @@ func (q *QueryRecord) KeptUntil() time.Time { return q.End().Add(time.Duration(q
 func (h *HostInfo) Brief() *HostInfo {
 	return &HostInfo{Service: h.GetService(), Name: h.GetName(), Incarnation: h.GetIncarnation()}
 }
+
+// MergeStep is a change to a query's merged state, with the results that follow from it. A collector
+// stores it all at once or not at all.
+type MergeStep struct {
+	Ledger *Ledger
+	// Tables are those that changed, by their window's start. An empty one is removed.
+	Tables map[int64][]byte
+	// Results are the revised and the final answers.
+	Results []*StoredResult
+	// Running, if set, replaces the running total.
+	Running  *StoredResult
+	Progress *Progress
+	// End is set once the query has ended.
+	End *End
+}
