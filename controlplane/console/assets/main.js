@@ -41,7 +41,8 @@ function Workspace({ session }) {
 
 function App() {
   const { token, refused } = useStore(credentials);
-  const session = useResource((signal) => call('GetSession', {}, signal), [token]);
+  // A token that was refused may be given again, once the server has been told of it.
+  const session = useResource((signal) => !refused && call('GetSession', {}, signal), [token, refused]);
   if (refused) return html`<${SignInView} rejected=${Boolean(token)} />`;
   return html`
     <${Shell} name=${session.data?.name} signedIn=${Boolean(token)}>
