@@ -7,10 +7,13 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/scrub/scrub/hostsdk"
 	"github.com/scrub/scrub/integration/bench/rig"
 	"github.com/scrub/scrub/integration/testenv"
 	"github.com/scrub/scrub/internal/stack"
+	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
 )
 
 type order struct {
@@ -35,7 +38,9 @@ func check(b *testing.B, err error) {
 }
 
 func start(b *testing.B) *rig.Rig {
-	r, err := rig.Start(stack.Config{Redis: testenv.Redis(b).Addr})
+	cfg := stack.Config{Redis: testenv.Redis(b).Addr}
+	cfg.Collector.MaxWindowBytes = 512 << 20 // The default does not hold 1,000,000 groups.
+	r, err := rig.Start(cfg)
 	check(b, err)
 	b.Cleanup(r.Close)
 	return r
@@ -77,12 +82,13 @@ func pace(rate int) string {
 }
 
 // BenchmarkRows times five-column rows from the first Log until Redis has the last. It then reads them
-// all back through the control API.
+// all back through the control API. The floor of that is a client that only decodes them, with no server.
 func BenchmarkRows(b *testing.B) {
 	const rows = 4_000_000
 	for _, rate := range []int{1_000_000, 0} {
 		b.Run(pace(rate), func(b *testing.B) {
 			var storing, reading time.Duration
+			var sample *scrubv1.Result
 			for b.Loop() {
 				r := start(b)
 				host, orders := startHost(b, r, "orders")
@@ -93,16 +99,32 @@ func BenchmarkRows(b *testing.B) {
 				drive(rows, rate, func(i int) { orders.Log(context.Background(), new(nth(i))) }, host)
 				check(b, host.Close()) // It returns once Redis has every batch.
 				stored := time.Now()
-				events, err := r.Finish(id)
+				read := 0
+				events, err := r.Read(id, func(result *scrubv1.Result) {
+					if read += len(result.GetRows()); sample == nil && len(result.GetRows()) > 1000 {
+						sample = result
+					}
+				})
 				storing, reading = storing+stored.Sub(began), reading+time.Since(stored)
-				if check(b, err); events.GetPassed() != rows {
-					b.Fatalf("of %d rows: %v", rows, events)
+				if check(b, err); events.GetPassed() != rows || read != rows {
+					b.Fatalf("of %d rows, %d were read: %v", rows, read, events)
 				}
 			}
 			b.ReportMetric(float64(b.N)*rows/storing.Seconds(), "rows/s")
 			b.ReportMetric(float64(b.N)*rows/reading.Seconds(), "rows-read/s")
+			b.ReportMetric(decodingRate(b, sample), "floor-rows-read/s")
 		})
 	}
+}
+
+func decodingRate(b *testing.B, result *scrubv1.Result) float64 {
+	encoded, err := proto.Marshal(result)
+	check(b, err)
+	rows, began := 0, time.Now()
+	for ; time.Since(began) < time.Second/2; rows += len(result.GetRows()) {
+		check(b, proto.Unmarshal(encoded, &scrubv1.Result{}))
+	}
+	return float64(rows) / time.Since(began).Seconds()
 }
 
 // BenchmarkJoin times requests that each log one row on two hosts, from the first Log to the final answer.

@@ -81,6 +81,11 @@ func (r *Rig) Lease(sql string, hosts ...*hostsdk.Host) (id string, err error) {
 
 // Finish cancels a query and returns its counts of events. It fails unless the answer is complete.
 func (r *Rig) Finish(id string) (*scrubv1.EventCounts, error) {
+	return r.Read(id, func(*scrubv1.Result) {})
+}
+
+// Read is Finish, and also gives take each result.
+func (r *Rig) Read(id string, take func(*scrubv1.Result)) (*scrubv1.EventCounts, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	defer cancel()
 	if _, err := r.CancelQuery(ctx, &scrubv1.CancelQueryRequest{Id: id}); err != nil {
@@ -95,6 +100,9 @@ func (r *Rig) Finish(id string) (*scrubv1.EventCounts, error) {
 				return nil, fmt.Errorf("the answer is incomplete: %v", c)
 			}
 			return c.GetEvents(), nil
+		}
+		if result := response.GetUpdate().GetResult(); result != nil {
+			take(result)
 		}
 	}
 	return nil, err

@@ -20,10 +20,21 @@ import (
 // hostsPerProcess keeps a child, with two connections for each host, under the usual limits on descriptors.
 const hostsPerProcess = 2500
 
+const pollInterval = 500 * time.Microsecond
+
+// children are what the test binary becomes, by its first argument.
+var children = map[string]func(addr string, n int) error{"hosts": serveHosts, "bare": serveBare}
+
 func TestMain(m *testing.M) {
-	if len(os.Args) != 4 || os.Args[1] != "hosts" {
+	if len(os.Args) != 4 || children[os.Args[1]] == nil {
 		m.Run()
-	} else if err := serveHosts(os.Args[2], os.Args[3]); err != nil {
+		return
+	}
+	n, err := strconv.Atoi(os.Args[3])
+	if err == nil {
+		err = children[os.Args[1]](os.Args[2], n)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -48,11 +59,7 @@ var states = map[string]func(host) bool{
 }
 
 // serveHosts is a child. It answers each line of its input with a number.
-func serveHosts(addr, count string) error {
-	n, err := strconv.Atoi(count)
-	if err != nil {
-		return err
-	}
+func serveHosts(addr string, n int) error {
 	empty, hosts := liveBytes(), make([]host, n)
 	for i := range hosts {
 		h, err := hostsdk.Start(hostsdk.Config{Service: "shop", Name: fmt.Sprint(os.Getpid(), "-", i), Addr: addr, Logger: slog.New(slog.DiscardHandler)})
@@ -73,7 +80,7 @@ func serveHosts(addr, count string) error {
 		default:
 			for _, h := range hosts {
 				for !states[commands.Text()](h) {
-					time.Sleep(500 * time.Microsecond)
+					time.Sleep(pollInterval)
 				}
 			}
 			fmt.Println(n)
@@ -102,14 +109,20 @@ type fleet struct {
 	children []child
 }
 
-func startFleet(b *testing.B, addr string, size int) fleet {
+func startFleet(b *testing.B, kind, addr string, size int) fleet {
 	f := fleet{b: b}
 	for ; size > 0; size -= hostsPerProcess {
-		cmd := exec.Command(must(os.Executable())(b), "hosts", addr, strconv.Itoa(min(size, hostsPerProcess)))
+		cmd := exec.Command(must(os.Executable())(b), kind, addr, strconv.Itoa(min(size, hostsPerProcess)))
 		commands, replies := must(cmd.StdinPipe())(b), must(cmd.StdoutPipe())(b)
 		f.children = append(f.children, child{testenv.Start(b, cmd), commands, bufio.NewReader(replies)})
 	}
 	return f
+}
+
+func (f fleet) kill() {
+	for _, c := range f.children {
+		c.Kill()
+	}
 }
 
 // do gives all the children a command at once, and returns the sum of their answers.

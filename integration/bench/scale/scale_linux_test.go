@@ -20,6 +20,7 @@ func BenchmarkFleet(b *testing.B) {
 	for _, size := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			s := newSite(b, scrub, size)
+			s.measureFloor()
 			planeEmpty, collectorEmpty := resident(b, s.plane), resident(b, s.collector)
 			s.attach()
 			planeIdle, hostIdle := resident(b, s.plane)-planeEmpty, s.hosts.do("memory")
@@ -58,6 +59,7 @@ type site struct {
 
 func newSite(b *testing.B, scrub string, size int) *site {
 	s := &site{b: b, scrub: scrub, addr: testenv.FreeAddr(b), size: size, redis: testenv.Redis(b), figures: map[string]float64{}}
+	s.figures["incomplete-answers"] = 0
 	s.etcd = must(registry.Connect([]string{testenv.Etcd(b).Addr}))(b)
 	b.Cleanup(func() { _ = s.etcd.Close() })
 	s.collector = s.serve("collector", "--listen", testenv.FreeAddr(b), "--data-dir", b.TempDir())
@@ -88,7 +90,7 @@ func (s *site) writes() float64 {
 
 func (s *site) attach() {
 	before := s.writes()
-	s.hosts = startFleet(s.b, s.addr, s.size)
+	s.hosts = startFleet(s.b, "hosts", s.addr, s.size)
 	s.awaitHosts()
 	s.figures["attach-etcd-txns"] = s.writes() - before
 }
@@ -130,7 +132,8 @@ func (s *site) finish(id string) {
 			if rows := last.GetRows(); len(rows) != 1 || rows[0].GetValues()["n"].GetInt() != s.logged {
 				return fmt.Errorf("it is %.500s", last)
 			}
-			if !update.GetEnd().GetCompleteness().GetComplete() {
+			if verdict := update.GetEnd().GetCompleteness(); !verdict.GetComplete() {
+				s.b.Logf("an answer is incomplete: %q, such as %v", verdict.GetReasons(), verdict.GetMissing()[:min(len(verdict.GetMissing()), 2)])
 				s.figures["incomplete-answers"]++
 			}
 			return nil
