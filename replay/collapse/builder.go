@@ -60,6 +60,7 @@ type Builder struct {
 	shards     [shardCount]struct {
 		mu sync.Mutex
 		index
+		targets arena
 	}
 }
 

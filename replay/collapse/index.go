@@ -1,10 +1,6 @@
 package collapse
 
-import (
-	"strings"
-
-	"github.com/zeebo/xxh3"
-)
+import "github.com/zeebo/xxh3"
 
 // key is the 128-bit hash by which a group is known. The odds of a collision
 // among a billion groups are under 1 in 10^20.
@@ -72,8 +68,8 @@ func (x *index) warm(keys []key) {
 }
 
 // take merges in a batch of another index's groups, given by number. It copies
-// the targets that it keeps.
-func (x *index) take(from *index, numbers []int32) {
+// the targets of new groups to targets.
+func (x *index) take(from *index, numbers []int32, targets *arena) {
 	var keys [batchSize]key
 	for i, n := range numbers {
 		e := from.entry(int(n))
@@ -85,7 +81,7 @@ func (x *index) take(from *index, numbers []int32) {
 		e := from.entry(int(n))
 		if into, isNew := x.find(e.key); isNew {
 			*into = *e
-			into.first.target = strings.Clone(e.first.target)
+			into.first.target = targets.keep(e.first.target)
 		} else {
 			into.merge(e)
 		}

@@ -196,7 +196,7 @@ func (w *Writer) spill() {
 		s := &w.builder.shards[n]
 		s.mu.Lock()
 		for numbers := range slices.Chunk(byShard[n], batchSize) {
-			s.take(&w.local, numbers)
+			s.take(&w.local, numbers, &s.targets)
 		}
 		s.mu.Unlock()
 		byShard[n] = byShard[n][:0]
