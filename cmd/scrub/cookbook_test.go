@@ -1,7 +1,7 @@
 package main
 
 import (
-	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -19,16 +19,12 @@ var findings = map[string]string{
 
 func TestCookbook(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../../docs/cookbook.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	text := strings.ReplaceAll(string(page), "\r\n", "\n")
+	text := readPages(t)[filepath.Join(repository, "docs", "cookbook.md")]
 	recipes := regexp.MustCompile("(?s)\n## ([^\n]+).*?```sql\n(.*?)```").FindAllStringSubmatch(text, -1)
 	if len(recipes) != len(findings) || strings.Count(text, "```sql") != len(findings) {
 		t.Fatalf("the page has %d recipes, and the test knows %d", len(recipes), len(findings))
 	}
-	addr := startShop(t)
+	addr := startShop(t).Addr()
 	var queries sync.WaitGroup
 	for _, recipe := range recipes {
 		queries.Go(func() {

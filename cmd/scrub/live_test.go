@@ -16,14 +16,15 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/scrub/scrub/cmd/scrub/internal/demo"
+	"github.com/scrub/scrub/controlplane/console"
 	"github.com/scrub/scrub/internal/stack"
 )
 
-// startShop starts the servers and the sample shop, and returns the servers' address.
-func startShop(t *testing.T) string {
+// startShop starts the servers and the sample shop.
+func startShop(t *testing.T) *stack.Stack {
 	t.Helper()
 	logger := slog.New(slog.DiscardHandler)
-	servers, err := stack.Start(t.Context(), stack.Config{Version: "test", Logger: logger})
+	servers, err := stack.Start(t.Context(), stack.Config{HTTP: "127.0.0.1:0", Mount: console.Mount, Version: "test", Logger: logger})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,13 +34,13 @@ func startShop(t *testing.T) string {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { shop.Close() })
-	return servers.Addr()
+	return servers
 }
 
 // TestLiveScripts runs scripts against one shop, with SCRUB_ADDR set.
 func TestLiveScripts(t *testing.T) {
 	t.Parallel()
-	addr := startShop(t)
+	addr := startShop(t).Addr()
 	params := scriptParams("testdata/live")
 	setup := params.Setup
 	params.Setup = func(env *testscript.Env) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -16,13 +17,9 @@ var updateReference = flag.Bool("update", false, "rewrite the generated part of 
 
 // TestReference holds docs/cli.md to the commands' own help.
 func TestReference(t *testing.T) {
-	const path = "../../docs/cli.md"
+	path := filepath.Join(repository, "docs", "cli.md")
 	const marker = "<!-- The rest is generated: go test ./cmd/scrub -run TestReference -update -->\n"
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	page := strings.ReplaceAll(string(data), "\r\n", "\n")
+	page := readPages(t)[path]
 	written, _, _ := strings.Cut(page, marker)
 
 	var b strings.Builder

@@ -32,6 +32,7 @@ func addReplayFlags(a *app, cmd *cobra.Command) *replayFlags {
 	f.StringVar(&r.from, "from", "", "use requests from this `time` on, such as 2h, yesterday or 2026-11-26 10:30 (UTC)")
 	f.StringVar(&r.to, "to", "", "use requests before this `time`, or through the day, month or year that it names")
 	f.StringVar(&r.LogFormat, "log-format", "", "the logs' `format`, if their content does not tell: "+strings.Join(source.Formats(), ", "))
+	_ = f.SetAnnotation("log-format", noVariableKey, []string{}) // SCRUB_LOG_FORMAT is for a server's own log.
 	f.StringArrayVar(&r.Choose.Hosts, "host", nil, "use requests for this host `name` or glob (repeatable)")
 	f.StringArrayVar(&r.Choose.Services, "service", nil, "use the captures of this `service` (repeatable)")
 	f.StringArrayVar(&r.Choose.Captures, "capture", nil, "use the capture with this `id` (repeatable)")

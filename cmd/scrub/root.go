@@ -76,6 +76,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	return report(a.stderr, err)
 }
 
+// noVariableKey is the annotation of a flag whose variable is meant for other commands.
+const noVariableKey = "no variable"
+
 // envName returns the variable that stands in for a flag.
 func envName(flag string) string {
 	return "SCRUB_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
@@ -87,7 +90,7 @@ func setFromEnv(flags *pflag.FlagSet) error {
 	var errs []error
 	flags.VisitAll(func(f *pflag.Flag) {
 		value := os.Getenv(envName(f.Name))
-		if f.Changed || value == "" || f.Name == "help" {
+		if f.Changed || value == "" || f.Name == "help" || f.Annotations[noVariableKey] != nil {
 			return
 		}
 		if err := flags.Set(f.Name, value); err != nil {
