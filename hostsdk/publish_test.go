@@ -34,7 +34,7 @@ func TestPublishNeverWaitsAndSaysWhatIsUnsent(t *testing.T) {
 	}{
 		{"a b", 1, "bad key"},
 		{"capture.q.grpc", 1, "reserved"},
-		{"k", json.RawMessage(`{"a":`), "unexpected end"},
+		{"k", json.RawMessage(`{"a":`), "ends too soon"},
 		{"k", func() {}, "JSON has nothing like"},
 		{"k", explosive{}, "panicked"},
 		{"k", strings.Repeat("x", limit), "too large"},

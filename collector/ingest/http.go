@@ -14,6 +14,7 @@ import (
 	"github.com/scrub/scrub/internal/blob"
 	"github.com/scrub/scrub/internal/envelope"
 	"github.com/scrub/scrub/internal/event"
+	"github.com/scrub/scrub/internal/jsonscan"
 )
 
 // Path is where a Server belongs on an HTTP mux.
@@ -185,7 +186,7 @@ func (p *bodyParser) event(ctx context.Context) error {
 	var v envelope.View
 	n, err := v.Next(p.doc[p.pos:])
 	if err != nil {
-		if syntax, ok := errors.AsType[*envelope.SyntaxError](err); ok {
+		if syntax, ok := errors.AsType[*jsonscan.SyntaxError](err); ok {
 			if line := p.lineAt(p.pos + syntax.Offset); line != p.lineAt(p.pos) {
 				return fmt.Errorf("%w, found on line %d", err, line)
 			}

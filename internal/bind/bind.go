@@ -40,6 +40,9 @@ func (b *Binder) Input(t reflect.Type, path []string) engine.Input {
 		return engine.InPlace(b.typeOf(at.t).layout, at.hops, at.offset)
 	case at.t == reflect.TypeFor[map[string]string]() && len(at.rest) == 1 && !b.secrets.Has(at.rest[0]) && !schema.HoldsURL(at.rest[0]):
 		return engine.MapText(at.hops, at.offset, at.rest[0])
+	case b.typeOf(at.t).class == classJSON:
+		read := b.rawMessage(at.rest)
+		return at.load(func(holder raw.Ptr) engine.Value { return read(*raw.At[[]byte](holder, at.offset)) })
 	}
 	return at.load(func(holder raw.Ptr) engine.Value {
 		r := reader{Binder: b}

@@ -8,6 +8,7 @@ import (
 	"github.com/scrub/scrub/internal/bind/raw"
 	"github.com/scrub/scrub/internal/engine"
 	"github.com/scrub/scrub/internal/event"
+	"github.com/scrub/scrub/internal/jsonscan"
 	"github.com/scrub/scrub/internal/schema"
 )
 
@@ -15,36 +16,44 @@ var badJSON = engine.Fail("a value that should be JSON is not")
 
 // json reads a JSON document. It is parsed, not passed on as bytes, because its keys may be secret.
 func (r *reader) json(data []byte, path []string) engine.Value {
-	switch doc := raw.String(data); {
-	case len(data) == 0:
-		return engine.Value{}
-	case len(data) > engine.MaxValueBytes:
-		return engine.TooLarge
-	case !json.Valid(data):
-		return badJSON
-	default:
-		return r.jsonValue(doc[skipSpace(doc, 0):], path)
+	doc, fault := checkJSON(data)
+	if doc == "" {
+		return fault
 	}
+	return r.jsonValue(doc, path)
 }
 
-// jsonValue reads the well-formed value that doc starts with. Of two members with one name, the first counts.
+// checkJSON returns the value in data, or else "" and what any path into data reads as.
+func checkJSON(data []byte) (string, engine.Value) {
+	switch {
+	case len(data) == 0:
+		return "", engine.Value{}
+	case len(data) > engine.MaxValueBytes:
+		return "", engine.TooLarge
+	case jsonscan.Check(data) != nil:
+		return "", badJSON
+	}
+	return jsonscan.Trim(raw.String(data)), engine.Value{}
+}
+
+// jsonValue reads a well-formed value with no space around it. Of two members with one name, the first counts.
 func (r *reader) jsonValue(doc string, path []string) engine.Value {
-	c := cursor{doc: doc}
+	c := jsonscan.In(doc)
 	switch {
 	case doc == "":
 	case doc[0] == '[':
 		var elements []string
-		for value, ok := c.element(); ok && len(elements) <= maxSteps; value, ok = c.element() {
+		for value, ok := c.Element(); ok && len(elements) <= maxSteps; value, ok = c.Element() {
 			elements = append(elements, value)
 		}
 		return r.list(len(elements), path, func(i int, path []string) engine.Value { return r.jsonValue(elements[i], path) })
 	case doc[0] == '{' && len(path) > 0:
-		name, value := find(doc, path[0])
+		name, value := jsonscan.Find(doc, path[0])
 		return r.keyed(name, func() engine.Value { return r.jsonValue(value, path[1:]) })
 	case doc[0] == '{':
 		return object(func(yield func(string, engine.Value) bool) {
 			had := map[string]bool{}
-			for name, value, ok := c.member(); ok; name, value, ok = c.member() {
+			for name, value, ok := c.Member(); ok; name, value, ok = c.Member() {
 				if !had[name] && !yield(name, r.keyed(name, func() engine.Value { return r.jsonValue(value, nil) })) {
 					return
 				}
@@ -53,9 +62,9 @@ func (r *reader) jsonValue(doc string, path []string) engine.Value {
 		})
 	case len(path) > 0:
 	case doc[0] == '"':
-		return r.text(unquote(doc[:valueEnd(doc, 0)]))
+		return r.text(jsonscan.Unquote(doc))
 	default:
-		return jsonScalar(doc[:valueEnd(doc, 0)])
+		return jsonScalar(doc)
 	}
 	return engine.Value{}
 }
@@ -63,7 +72,7 @@ func (r *reader) jsonValue(doc string, path []string) engine.Value {
 func jsonScalar(value string) engine.Value {
 	switch value[0] {
 	case '"':
-		return engine.String(unquote(value))
+		return engine.String(jsonscan.Unquote(value))
 	case 't', 'f':
 		return engine.Bool(value[0] == 't')
 	case 'n':
@@ -130,12 +139,10 @@ func (b *Binder) AppendJSON(dst []byte, v any) ([]byte, error) {
 		}
 		return engine.AppendJSON(dst, value), nil
 	}
-	if !json.Valid(doc) {
-		return dst, json.Unmarshal(doc, new(json.RawMessage))
+	if err := jsonscan.Check(doc); err != nil {
+		return dst, err
 	}
-	text := raw.String(doc)
-	text = text[skipSpace(text, 0):]
-	if dst = b.appendMasked(dst, text[:valueEnd(text, 0)], false, 0); dst == nil {
+	if dst = b.appendMasked(dst, jsonscan.Trim(raw.String(doc)), false, 0); dst == nil {
 		return nil, errors.New(tooDeep.Text())
 	}
 	return dst, nil
@@ -147,17 +154,17 @@ func (b *Binder) appendMasked(dst []byte, value string, inURL bool, depth int) [
 	case depth > maxDepth:
 		return nil
 	case value[0] == '"' && inURL:
-		return event.AppendString(dst, b.secrets.RedactURL(unquote(value)))
+		return event.AppendString(dst, b.secrets.RedactURL(jsonscan.Unquote(value)))
 	case value[0]|0x20 != '{':
 		return append(dst, value...)
 	}
 	dst = append(dst, value[0])
-	for c, start := (cursor{doc: value}), len(dst); dst != nil; {
+	for c, start := jsonscan.In(value), len(dst); dst != nil; {
 		name, part, ok := "", "", false
 		if value[0] == '{' {
-			name, part, ok = c.member()
+			name, part, ok = c.Member()
 		} else {
-			part, ok = c.element()
+			part, ok = c.Element()
 		}
 		if !ok {
 			return append(dst, value[len(value)-1])

@@ -2,6 +2,7 @@ package bind
 
 import (
 	"github.com/scrub/scrub/internal/engine"
+	"github.com/scrub/scrub/internal/jsonscan"
 	"github.com/scrub/scrub/internal/schema"
 )
 
@@ -70,14 +71,16 @@ func withoutLabelled(pair engine.Value) engine.Value {
 
 // maskPair is hidePair for an element of a JSON array. One with no secret label stays as it is spelled.
 func (b *Binder) maskPair(element string) string {
-	secret := func(label string) bool { return label != "" && label[0] == '"' && b.secrets.Has(unquote(label)) }
-	c, found := cursor{doc: element}, false
+	secret := func(label string) bool {
+		return label != "" && label[0] == '"' && b.secrets.Has(jsonscan.Unquote(label))
+	}
+	c, found := jsonscan.In(element), false
 	switch element[0] {
 	case '[':
-		first, _ := c.element()
+		first, _ := c.Element()
 		found = secret(first)
 	case '{':
-		for name, value, ok := c.member(); ok && !found; name, value, ok = c.member() {
+		for name, value, ok := c.Member(); ok && !found; name, value, ok = c.Member() {
 			found = schema.RoleOf(name) == schema.Label && secret(value)
 		}
 	}

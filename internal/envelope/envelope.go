@@ -4,12 +4,12 @@ package envelope
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/scrub/scrub/internal/event"
+	"github.com/scrub/scrub/internal/jsonscan"
 )
 
 // A View is the fields of one event. Its slices point into the JSON that it was
@@ -31,40 +31,23 @@ func (v *View) Event() event.Event {
 		Service: string(v.Service), Host: string(v.Host), Data: bytes.Clone(v.Data)}
 }
 
-// A SyntaxError is JSON that is malformed at Offset.
-type SyntaxError struct {
-	Offset int
-	cause  string
-}
-
-func (e *SyntaxError) Error() string { return "malformed JSON: " + e.cause }
-
-func syntaxError(doc []byte, offset int) error {
-	if offset == len(doc) {
-		return &SyntaxError{offset, "it ends too soon"}
-	}
-	// The standard library finds the same fault, and has the words for it.
-	return &SyntaxError{offset, fmt.Sprint(json.Unmarshal(doc[:offset+1], new(json.RawMessage)))}
-}
-
 // Next reads the event that doc starts with, and returns its length.
 func (v *View) Next(doc []byte) (n int, err error) {
 	*v = View{date: v.date, midnight: v.midnight}
-	s := scanner(doc)
-	if s.at(0) != '{' {
-		if n = s.value(0, 0); n < 0 {
-			return 0, syntaxError(doc, ^n)
+	if len(doc) == 0 || doc[0] != '{' {
+		if n, err = jsonscan.ValueLen(doc); err != nil {
+			return 0, err
 		}
 		return 0, fmt.Errorf(`an event is an object with "key" and "data", not %.32q`, doc[:n])
 	}
-	n = s.container(0, 0, '}', func(name, value []byte) {
+	n, malformed := jsonscan.ObjectLen(doc, func(name, value []byte) {
 		if err == nil {
 			err = v.set(name, value)
 		}
 	})
 	switch {
-	case n < 0:
-		return 0, syntaxError(doc, ^n)
+	case malformed != nil:
+		return 0, malformed
 	case err == nil && len(v.Key) == 0:
 		return 0, errors.New(`the event has no "key"`)
 	}
@@ -76,7 +59,7 @@ func (v *View) Parse(line []byte) error {
 	line = bytes.TrimSpace(line)
 	n, err := v.Next(line)
 	if err == nil && n < len(line) {
-		return &SyntaxError{n, "more follows the event on its line"}
+		return &jsonscan.SyntaxError{Offset: n, Cause: "more follows the event on its line"}
 	}
 	return err
 }
@@ -108,7 +91,7 @@ func cutText(line []byte, i int, lead string) span {
 	if start > len(line) || line[i] != lead[0] || line[i+3] != lead[3] {
 		return span{len(line), len(line)}
 	}
-	return span{start, event.TextEnd(line, start)}
+	return span{start, jsonscan.TextEnd(line, start)}
 }
 
 // set takes a member whose name is still quoted.
@@ -129,7 +112,7 @@ func (v *View) set(name, value []byte) (err error) {
 	case `"data"`:
 		v.Data = value
 	default:
-		text := unquote(name)
+		text := jsonscan.Unquote(name)
 		for _, field := range fields {
 			if bytes.EqualFold(text, field[1:len(field)-1]) {
 				return v.set(field, value)
@@ -142,34 +125,14 @@ func (v *View) set(name, value []byte) (err error) {
 
 var fields = bytes.Fields([]byte(`"id" "key" "service" "host" "time" "data"`))
 
-// unquote returns the text of a well-formed JSON string.
-func unquote(quoted []byte) []byte {
-	if bytes.IndexByte(quoted, '\\') < 0 {
-		return quoted[1 : len(quoted)-1]
-	}
-	var s string
-	_ = json.Unmarshal(quoted, &s) // the scanner has checked it
-	return []byte(s)
-}
-
 func textField(name, value []byte) ([]byte, error) {
 	switch c := value[0]; {
 	case c == '"':
-		return unquote(value), nil
+		return jsonscan.Unquote(value), nil
 	case c == 'n':
 		return nil, nil
 	case c-'0' <= 9:
 		return value, nil
 	}
 	return nil, fmt.Errorf("%s must be a string, not %.32q", name, value)
-}
-
-// ValueLen checks the JSON value that doc starts with, and returns its length. If doc ends too soon, the
-// error is a [SyntaxError] at len(doc).
-func ValueLen(doc []byte) (int, error) {
-	n := scanner(doc).value(0, 1)
-	if n < 0 {
-		return 0, syntaxError(doc, ^n)
-	}
-	return n, nil
 }

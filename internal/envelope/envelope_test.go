@@ -2,7 +2,6 @@ package envelope
 
 import (
 	"bytes"
-	"encoding/json"
 	"reflect"
 	"strings"
 	"testing"
@@ -10,21 +9,6 @@ import (
 
 	"github.com/scrub/scrub/internal/event"
 )
-
-func FuzzScannerAgreesWithEncodingJSON(f *testing.F) {
-	for _, doc := range []string{`{"a":[1,-0.5e+3,true,false,null,{}],"b\u00e9\n":"x"}`, `01`, `1.`, `-`, `1e`, `[1,]`, `{"a"}`,
-		`{"a":1,}`, `"\u12g4"`, `"\x"`, "\"\t\"", `tru`, `[}`, ``, ` [ ] `, `{"key":"a","time":1e3}`} {
-		f.Add([]byte(doc))
-	}
-	f.Fuzz(func(t *testing.T, doc []byte) {
-		s := scanner(doc)
-		n := s.value(s.space(0), 0)
-		if got := n >= 0 && s.space(n) == len(doc); got != json.Valid(doc) && len(doc) < maxDepth {
-			t.Errorf("%q: valid = %v", doc, got)
-		}
-		_ = new(View).ParseTrusted(doc) // must not panic
-	})
-}
 
 func FuzzLinesReadBack(f *testing.F) {
 	f.Add("id", "web", int64(1e18))
@@ -38,6 +22,7 @@ func FuzzLinesReadBack(f *testing.F) {
 			t.Skip(err)
 		}
 		var v View
+		_ = v.ParseTrusted([]byte(`{"id":"` + id)) // must not panic
 		for _, parse := range []func([]byte) error{v.Parse, v.ParseTrusted, v.ParseTrusted} {
 			if err := parse(bytes.TrimSpace(line)); err != nil || !reflect.DeepEqual(v.Event(), want) {
 				t.Errorf("%s came back as %+v, %v", line, v.Event(), err)

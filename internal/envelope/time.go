@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"time"
+
+	"github.com/scrub/scrub/internal/jsonscan"
 )
 
 // setUTC reads a time that is spelled as AppendLine spells it, or reports false. A view that is reused
@@ -87,7 +89,7 @@ func timeField(value []byte) (t time.Time, err error) {
 		return t, nil
 	case '"':
 		var buf [40]byte
-		if t.UnmarshalText(appendRFC3339(buf[:0], unquote(value))) == nil {
+		if t.UnmarshalText(appendRFC3339(buf[:0], jsonscan.Unquote(value))) == nil {
 			return t, nil
 		}
 	default:

@@ -1,7 +1,7 @@
 // Package event defines the envelope that published events, query results and
 // captured calls share, with its keys, key patterns and ids.
 //
-// The SDK imports it, so it and its tests use the standard library alone.
+// The SDK imports it, so it and its tests use no other module.
 package event
 
 import (
@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"time"
 	"unicode/utf8"
+
+	"github.com/scrub/scrub/internal/jsonscan"
 )
 
 // Limits on one encoded event, not counting the newline that ends it.
@@ -48,8 +50,8 @@ func (e *Event) AppendLine(dst []byte) ([]byte, error) {
 	if err := CheckKey(e.Key); err != nil {
 		return dst, err
 	}
-	if !json.Valid(e.Data) {
-		return dst, fmt.Errorf("data is not valid JSON: %w", json.Unmarshal(e.Data, new(json.RawMessage)))
+	if err := jsonscan.Check(e.Data); err != nil {
+		return dst, fmt.Errorf("data is not valid JSON: %w", err)
 	}
 	return e.AppendTrusted(dst)
 }

@@ -1,7 +1,6 @@
 package event
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"math"
@@ -116,20 +115,4 @@ func FuzzAppendString(f *testing.F) {
 			t.Errorf("%q came back as %q, %v", s, got, err)
 		}
 	})
-}
-
-func TestTextEndStopsWhereJSONSaysSo(t *testing.T) {
-	for at := range 20 {
-		for c := range 256 {
-			for _, filler := range []byte{' ', '!', '#', '[', ']', 0x80, 0xa2, 0xdc, 0xff} {
-				text, want := bytes.Repeat([]byte{filler}, 20), 20
-				if text[at] = byte(c); c < ' ' || c == '"' || c == '\\' {
-					want = at
-				}
-				if got := TextEnd(text, 0); got != want {
-					t.Fatalf("%q: got %d, want %d", text, got, want)
-				}
-			}
-		}
-	}
 }

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/scrub/scrub/internal/envelope"
 	"github.com/scrub/scrub/internal/event"
+	"github.com/scrub/scrub/internal/jsonscan"
 )
 
 const (
@@ -72,8 +72,8 @@ var errTooLarge = fmt.Errorf("the record is over the limit of %d MiB for an even
 
 func (r *records) value(handle func([]byte) error) error {
 	for {
-		n, err := envelope.ValueLen(r.rest)
-		syntax, _ := errors.AsType[*envelope.SyntaxError](err)
+		n, err := jsonscan.ValueLen(r.rest)
+		syntax, _ := errors.AsType[*jsonscan.SyntaxError](err)
 		scalar := err == nil && r.rest[0] != '{' && r.rest[0] != '['
 		after := bytes.TrimLeft(r.rest[n:], " \t\r")
 		switch partial := syntax != nil && syntax.Offset == len(r.rest) || scalar && len(after) == 0; {

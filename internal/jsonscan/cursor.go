@@ -1,14 +1,17 @@
-package bind
+package jsonscan
 
-import (
-	"encoding/json"
-	"strings"
-
-	"github.com/scrub/scrub/internal/event"
-)
+import "strings"
 
 // This file finds the parts of JSON that is known to be well-formed. Given anything else, it still
 // stays within the text and comes to an end.
+
+// Trim returns a document without the space around it.
+func Trim(doc string) string {
+	for doc != "" && doc[len(doc)-1] <= ' ' {
+		doc = doc[:len(doc)-1]
+	}
+	return doc[skipSpace(doc, 0):]
+}
 
 func skipSpace(s string, i int) int {
 	for i < len(s) && s[i] <= ' ' {
@@ -20,7 +23,7 @@ func skipSpace(s string, i int) int {
 // textEnd returns the index after the string that starts at i.
 func textEnd(s string, i int) int {
 	for i++; i < len(s); i += 2 { // past an escape
-		if i = event.TextEnd(s, i); i < len(s) && s[i] == '"' {
+		if i = TextEnd(s, i); i < len(s) && s[i] == '"' {
 			return i + 1
 		}
 	}
@@ -57,25 +60,18 @@ func containerEnd(s string, i int) int {
 	return len(s)
 }
 
-// unquote returns the text of a JSON string. It allocates only if there is an escape.
-func unquote(quoted string) string {
-	if len(quoted) >= 2 && strings.IndexByte(quoted, '\\') < 0 {
-		return quoted[1 : len(quoted)-1]
-	}
-	var text string
-	_ = json.Unmarshal([]byte(quoted), &text) // It is well-formed.
-	return text
-}
-
-// A cursor steps through the members of an object or the elements of an array.
-type cursor struct {
+// A Cursor steps through the members of an object or the elements of an array.
+type Cursor struct {
 	doc string
 	// at is the index of the opening bracket, or else the one after the last value read.
 	at int
 }
 
+// In returns a cursor before the first part of an object or an array.
+func In(container string) Cursor { return Cursor{doc: container} }
+
 // advance returns where the next member or element starts, or false at the end.
-func (c *cursor) advance() (int, bool) {
+func (c *Cursor) advance() (int, bool) {
 	i := skipSpace(c.doc, c.at)
 	if i >= len(c.doc) || c.doc[i]|0x20 == '}' {
 		return 0, false
@@ -84,7 +80,8 @@ func (c *cursor) advance() (int, bool) {
 	return i, i < len(c.doc) && c.doc[i]|0x20 != '}'
 }
 
-func (c *cursor) element() (value string, ok bool) {
+// Element returns the next element of an array.
+func (c *Cursor) Element() (value string, ok bool) {
 	i, ok := c.advance()
 	if !ok {
 		return "", false
@@ -93,17 +90,18 @@ func (c *cursor) element() (value string, ok bool) {
 	return c.doc[i:c.at], true
 }
 
-func (c *cursor) member() (name, value string, ok bool) {
+// Member returns the next member of an object, with its name unquoted.
+func (c *Cursor) Member() (name, value string, ok bool) {
 	i, ok := c.advance()
 	if !ok {
 		return "", "", false
 	}
-	end := event.TextEnd(c.doc, i+1) + 1
+	end := TextEnd(c.doc, i+1) + 1
 	if end <= len(c.doc) && c.doc[end-1] == '"' {
 		name = c.doc[i+1 : end-1]
 	} else {
 		end = textEnd(c.doc, i)
-		name = unquote(c.doc[i:end])
+		name = Unquote(c.doc[i:end])
 	}
 	if i = skipSpace(c.doc, skipSpace(c.doc, end)+1); i >= len(c.doc) {
 		return "", "", false
@@ -112,11 +110,11 @@ func (c *cursor) member() (name, value string, ok bool) {
 	return name, c.doc[i:c.at], true
 }
 
-// find returns the first member of an object with exactly this name, or else the first with it in any
+// Find returns the first member of an object with exactly this name, or else the first with it in any
 // case. If there is neither, the value is empty.
-func find(object, want string) (name, value string) {
-	for c := (cursor{doc: object}); ; {
-		switch n, v, ok := c.member(); {
+func Find(object, want string) (name, value string) {
+	for c := (Cursor{doc: object}); ; {
+		switch n, v, ok := c.Member(); {
 		case !ok:
 			return name, value
 		case n == want:

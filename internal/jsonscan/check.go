@@ -1,8 +1,6 @@
-package envelope
+package jsonscan
 
-import "github.com/scrub/scrub/internal/event"
-
-// maxDepth is the envelope around the deepest data that encoding/json accepts.
+// maxDepth is one object around the deepest value that encoding/json accepts.
 const maxDepth = 10_001
 
 // A scanner checks JSON and finds where values end, in one pass that copies
@@ -88,7 +86,7 @@ func (s scanner) text(i int) int {
 		return ^i
 	}
 	for i++; i >= 0; i = s.escape(i + 1) {
-		if i = event.TextEnd([]byte(s), i); s.at(i) == '"' {
+		if i = TextEnd([]byte(s), i); s.at(i) == '"' {
 			return i + 1
 		} else if s.at(i) != '\\' {
 			return ^i
