@@ -98,6 +98,8 @@ type flusher struct {
 	flushedAt, rowsAt     int64
 	seenBefore, outBefore uintptr
 	rowsSent              uint64
+	// quietUntil puts off the first batch in a large fleet.
+	quietUntil int64
 	// In the last stall, events from the edge lateFor until blurredTo may have gone to the window before.
 	lateFor, blurredTo int64
 }
@@ -198,7 +200,7 @@ func (q *query) begin(until int64) {
 	if wait := q.agent.stagger.get(); wait == 0 {
 		q.flush(q.from+1, false) // The collector learns at once that this host reports.
 	} else {
-		q.edge, q.flushedAt = q.edgeAfter(q.from, until), q.from+int64(wait+q.agent.stagger.draw())-flushEvery
+		q.edge, q.quietUntil = q.edgeAfter(q.from, until), q.from+int64(wait+q.agent.stagger.draw())
 	}
 	q.tapped.Store(true)
 }
@@ -243,7 +245,7 @@ func (q *query) advance(until int64, t terms) (next int64) {
 		q.flush(max(min(now, until), q.from+1), now < until && !t.overtaken)
 		return 0
 	}
-	due := q.tickAfter(q.flushedAt, flushEvery)
+	due := max(q.tickAfter(q.flushedAt, flushEvery), q.quietUntil)
 	if q.streams && q.buffered.Load() > 0 {
 		due = min(due, q.tickAfter(q.rowsAt, rowsEvery))
 	}
