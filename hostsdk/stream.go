@@ -56,10 +56,12 @@ func (s *Stream[T]) log(ctx context.Context, event *T) {
 		// This is logTo, written out to save two calls.
 		at := set.CountPinned(raw.Pin())
 		raw.Unpin()
-		if at = set.Screen(raw.To(event), at); set.Done(at) {
-			return
+		if set.Screened {
+			if at = set.Screen(raw.To(event), at); set.Done(at) {
+				return
+			}
 		}
-		if at = set.Log(ctx, raw.To(event), at); !set.Done(at) {
+		if at = set.Log(raw.To(event), at); !set.Done(at) {
 			s.logFramed(ctx, set, at, event)
 		}
 	}
@@ -68,12 +70,15 @@ func (s *Stream[T]) log(ctx context.Context, event *T) {
 // logTo gives an event to the queries of set.
 func (s *Stream[T]) logTo(ctx context.Context, set *agent.Set, event *T) {
 	at := set.Screen(raw.To(event), set.Count())
-	if at = set.Log(ctx, raw.To(event), at); !set.Done(at) {
+	if at = set.Log(raw.To(event), at); !set.Done(at) {
 		s.logFramed(ctx, set, at, event)
 	}
 }
 
 func (s *Stream[T]) logFramed(ctx context.Context, set *agent.Set, at agent.Cursor, event *T) {
+	if at = set.LogInPlace(ctx, raw.To(event), at); set.Done(at) {
+		return
+	}
 	frame := s.frames.Get(event)
 	frame.Context = ctx
 	set.LogFramed(&frame.Frame, at)

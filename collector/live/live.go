@@ -75,7 +75,7 @@ func (s *Stream) Observe(lines []byte) {
 			continue
 		}
 		row.Set(&v)
-		if at := set.Log(context.Background(), row.Frame.Event, set.Screen(row.Frame.Event, set.Count())); !set.Done(at) {
+		if at := set.Log(row.Frame.Event, set.Screen(row.Frame.Event, set.Count())); !set.Done(at) {
 			set.LogFramed(&row.Frame, at)
 		}
 	}

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"context"
 	"math"
 	"math/rand/v2"
 	"runtime"
@@ -70,11 +69,6 @@ func (q *query) needs() engine.Need {
 		return engine.HeapFrame
 	}
 	return q.program.Needs()
-}
-
-// offerInPlace is offer for a program that is content with any frame.
-func (q *query) offerInPlace(ctx context.Context, ev raw.Ptr, processor uint) {
-	q.offer(ev, &engine.Frame{Context: ctx}, processor)
 }
 
 // offer takes an event that has passed the screen of a program that needs a frame.

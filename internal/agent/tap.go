@@ -41,6 +41,8 @@ func (t *Tap) RelayRequestIDs() { t.relay = true }
 type Set struct {
 	// RequestIDs is set if the stream must find or make a request id, and pass it on.
 	RequestIDs bool
+	// Screened is set unless Screen has nothing to do, because the first query takes every event.
+	Screened bool
 
 	seen *raw.Counter
 	// queries has a screen each, and is in order of need. The first plain of them need no frame, and the
@@ -85,13 +87,12 @@ func (s *Set) Screen(ev raw.Ptr, at Cursor) Cursor {
 // Done reports whether no query is left that could want the event.
 func (s *Set) Done(at Cursor) bool { return at.next >= len(s.queries) }
 
-// Log gives a screened event to the queries that can read it in place. Unless the set is then Done, the
-// caller must go on to LogFramed.
-func (s *Set) Log(ctx context.Context, ev raw.Ptr, at Cursor) Cursor {
-	for ; at.next < s.inPlace; at.next = s.screens.Next(ev, at.next) {
-		if q := s.queries[at.next]; at.next >= s.plain {
-			q.offerInPlace(ctx, ev, at.processor)
-		} else if level := q.spend.level.Load(); level == 0 && q.rate == 1 || q.sample(level) {
+// Log gives a screened event to the queries that need no frame. Unless the set is then Done, the caller
+// must go on to LogInPlace.
+func (s *Set) Log(ev raw.Ptr, at Cursor) Cursor {
+	for ; at.next < s.plain; at.next = s.screens.Next(ev, at.next) {
+		q := s.queries[at.next]
+		if level := q.spend.level.Load(); level == 0 && q.rate == 1 || q.sample(level) {
 			q.add(ev, nil, at.processor, level, "")
 		}
 		if at.next++; at.next == len(s.queries) {
@@ -101,7 +102,19 @@ func (s *Set) Log(ctx context.Context, ev raw.Ptr, at Cursor) Cursor {
 	return at
 }
 
-// LogFramed gives an event to the rest of the queries.
+// LogInPlace gives an event to the queries that need no copy of it. Unless the set is then Done, the caller
+// must go on to LogFramed.
+func (s *Set) LogInPlace(ctx context.Context, ev raw.Ptr, at Cursor) Cursor {
+	if at.next < s.inPlace {
+		f := engine.Frame{Context: ctx}
+		for ; at.next < s.inPlace; at.next = s.screens.Next(ev, at.next+1) {
+			s.queries[at.next].offer(ev, &f, at.processor)
+		}
+	}
+	return at
+}
+
+// LogFramed gives an event to the rest of the queries. A caller whose event is on the heap may come here from Log.
 func (s *Set) LogFramed(f *engine.Frame, at Cursor) {
 	for ; at.next < len(s.queries); at.next = s.screens.Next(f.Event, at.next+1) {
 		if q := s.queries[at.next]; q.feed != nil {
@@ -147,6 +160,7 @@ func (t *Tap) update(change func()) {
 			s.inPlace = i + 1
 		}
 	}
+	s.Screened = len(s.screens) == 0 || len(s.screens[0]) > 0
 	s.RequestIDs = s.RequestIDs || t.relay && s.Reads(schema.RequestIDColumn)
 	slices.Sort(s.columns)
 	s.columns = slices.Compact(s.columns)

@@ -69,9 +69,14 @@ func (b *Buffer) Add(ev raw.Ptr, f *Frame) Outcome {
 	if !b.program.grouped {
 		return b.addRow(ev, f)
 	}
-	group, outcome := b.groups.find(b.program.values, ev, f, &b.meter)
-	if outcome != Added {
-		return outcome
+	group, outcome := -1, Added
+	if b.program.textKeys {
+		group = b.groups.findShort(b.program.values, ev)
+	}
+	if group < 0 {
+		if group, outcome = b.groups.find(b.program.values, ev, f, &b.meter); outcome != Added {
+			return outcome
+		}
 	}
 	cells := b.groups.cellsOf(group)
 	aggregates := b.groups.aggregates[:len(cells)]

@@ -54,30 +54,51 @@ func newGroups(width int, aggregates []aggregate) groups {
 func (g *groups) find(keys []node, ev raw.Ptr, f *Frame, m *meter) (int, Outcome) {
 	h, sought := firstSeed, g.sought[:len(keys)]
 	for i := range keys {
-		// Most keys are short text in the event, and this way they cost no call.
-		if n := &keys[i]; n.layout == layoutString {
-			if at := ev.Follow(n.hops); !at.IsNil() && len(at.String(n.offset)) <= shortText {
-				text := at.String(n.offset)
-				low, high := raw.Words(text)
-				sought[i].set(low, high, shapeOf(schema.String, len(text)))
-				h = mixShort(h, low, high, len(text))
-				continue
-			}
-		}
 		h = sought[i].seek(h, keys[i].eval(ev, f))
 	}
-	// Nor does finding a group whose keys are identical, in the first slot that has their hash.
-	for at, mask := uint32(h), uint32(len(g.slots)-1); g.count > 0 && g.slots[at&mask].group != 0; at++ {
-		if s := g.slots[at&mask]; s.hash == uint32(h) {
-			for i, stored := 0, g.storedKeys(int(s.group-1)); i < len(stored); i++ {
-				if !stored[i].identical(&sought[i].key) {
-					return g.search(s.hash, m)
-				}
-			}
-			return int(s.group - 1), Added
-		}
+	if group := g.lookUp(uint32(h)); group >= 0 {
+		return group, Added
 	}
 	return g.search(uint32(h), m)
+}
+
+// findShort is the start of find for the commonest keys, short text in the event. It makes no calls, and
+// so keeps everything in registers. It returns -1 if it does not settle the matter.
+func (g *groups) findShort(keys []node, ev raw.Ptr) int {
+	h, sought := firstSeed, g.sought[:len(keys)]
+	for i := range keys {
+		n := &keys[i]
+		at := ev.Follow(n.hops)
+		if at.IsNil() || len(at.String(n.offset)) > shortText {
+			return -1
+		}
+		text := at.String(n.offset)
+		low, high := raw.Words(text)
+		sought[i].set(low, high, shapeOf(schema.String, len(text)))
+		h = mixShort(h, low, high, len(text))
+	}
+	return g.lookUp(uint32(h))
+}
+
+// lookUp returns the first group with this hash if its keys are identical to those sought, or else -1.
+func (g *groups) lookUp(hash uint32) int {
+	slots, sought := g.slots, g.sought
+	for at := int(hash); len(slots) > 0; at++ {
+		if s := slots[at&(len(slots)-1)]; s.hash == hash || s.group == 0 {
+			group := int(s.group) - 1
+			if group < 0 {
+				break
+			}
+			stored := g.keys[group*len(sought):]
+			for i := range sought {
+				if !stored[i].identical(&sought[i].key) {
+					return -1
+				}
+			}
+			return group
+		}
+	}
+	return -1
 }
 
 // hashRow is the hash that find gives the same keys.

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/scrub/scrub/internal/bind/raw"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
@@ -25,6 +26,8 @@ type Program struct {
 	// sampled are the aggregates for sampled events, which keep what an interval needs.
 	sampled []aggregate
 	grouped bool
+	// textKeys is set if every key is text that is read in place.
+	textKeys bool
 	needs   Need
 }
 
@@ -49,6 +52,7 @@ func NewProgram(plan *scrubv1.Plan, inputs []Input) (*Program, error) {
 	for _, key := range plan.GetGrouping().GetKeys() {
 		p.values = append(p.values, p.stage(c.compile(key)))
 	}
+	p.textKeys = !slices.ContainsFunc(p.values, func(n node) bool { return n.layout != layoutString })
 	for _, a := range plan.GetGrouping().GetAggregates() {
 		agg := c.aggregate(a)
 		agg.argument = p.stage(agg.argument)

@@ -159,7 +159,7 @@ func (s *search) judge(name string) (secret bool, role schema.Role) {
 	if name == "" || len(name) > maxNameBytes {
 		return s.secrets.Has(name), schema.RoleOf(name)
 	}
-	first, last := raw.Ends(name)
+	first, last := raw.Words(name[max(len(name)-16, 0):])
 	const golden = 0x9e3779b97f4a7c15
 	known := &s.names[(first*golden+last+uint64(len(name)))*golden>>(64-nameBits)]
 	if known.name != name {

@@ -68,16 +68,3 @@ func Words(s string) (low, high uint64) {
 	}
 	return
 }
-
-// Ends returns the first and the last bytes of s. With its length, they are all of a string of at most 16 bytes.
-func Ends(s string) (first, last uint64) {
-	switch p, n := unsafe.Pointer(unsafe.StringData(s)), len(s); {
-	case n >= 8:
-		return binary.LittleEndian.Uint64((*[8]byte)(p)[:]), binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(p, n-8))[:])
-	case n >= 4:
-		return uint64(binary.LittleEndian.Uint32((*[4]byte)(p)[:])), uint64(binary.LittleEndian.Uint32((*[4]byte)(unsafe.Add(p, n-4))[:]))
-	case n > 0:
-		return uint64(s[0])<<8 | uint64(s[n>>1]), uint64(s[n-1])
-	}
-	return 0, 0
-}
