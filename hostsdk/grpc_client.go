@@ -48,7 +48,7 @@ func (h *Host) UnaryClientInterceptor() grpc.UnaryClientInterceptor {
 		err := invoke(ctx, method, request, response, conn, options...)
 		call.end(began, err)
 		call.setUnary(request, response)
-		s.logTo(ctx, set, &call)
+		s.log(ctx, set, &call)
 		return err
 	}
 }

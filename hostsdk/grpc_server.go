@@ -44,7 +44,7 @@ func (h *Host) serveUnary(ctx context.Context, s *Stream[grpcCall], set *agent.S
 		call := grpcCall{Method: info.FullMethod}
 		call.end(began, err)
 		call.setUnary(request, response)
-		if s.logTo(ctx, set, &call); recording != nil {
+		if s.log(ctx, set, &call); recording != nil {
 			recording.endGRPC(ctx, s, &call)
 		}
 	}()

@@ -96,7 +96,7 @@ func (c *streamingCall) end(ctx context.Context, err error) {
 		c.beforeEnd()
 	}
 	c.call.end(c.began, err)
-	c.stream.logTo(ctx, c.set, &c.call)
+	c.stream.log(ctx, c.set, &c.call)
 	c.recording.endGRPC(ctx, c.stream, &c.call)
 	c.call.request.first, c.call.response.first = nil, nil
 	c.host.agent.Release(c.held)

@@ -98,7 +98,7 @@ func (x *exchange) begin(ctx context.Context, h *Host, s *Stream[httpCall], set 
 // end logs the exchange.
 func (x *exchange) end(responseWhole, unanswered bool) {
 	x.call.DurationMs, x.call.RequestSize = millisecondsSince(x.began), max(x.body.size, x.body.read.Load())
-	x.stream.logTo(x.ctx, x.set, &x.call)
+	x.stream.log(x.ctx, x.set, &x.call)
 	x.recording.endHTTP(x.ctx, x, &x.call, responseWhole, unanswered)
 }
 

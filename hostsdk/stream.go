@@ -46,32 +46,33 @@ func (s *Stream[T]) Enabled() bool { return s != nil && atomic.LoadInt32(&s.tap.
 func (s *Stream[T]) Log(ctx context.Context, event *T) {
 	// This must stay small enough to inline, and event must not escape. Tests hold both.
 	if s != nil && atomic.LoadInt32(&s.tap.Queries) != 0 {
-		s.log(ctx, event)
+		s.log(ctx, nil, event)
 	}
 }
 
+// log gives an event to the queries of set or, if that is nil, to those that run now.
+//
 //go:noinline
-func (s *Stream[T]) log(ctx context.Context, event *T) {
-	if set := s.tap.Set.Load(); set != nil && event != nil {
-		// This is logTo, written out to save two calls.
-		at := set.CountPinned(raw.Pin())
-		raw.Unpin()
-		if set.Screened {
+func (s *Stream[T]) log(ctx context.Context, set *agent.Set, event *T) {
+	if set == nil {
+		if set = s.tap.Set.Load(); set == nil || event == nil {
+			return
+		}
+	}
+	// The set's methods are inlined here, since each call would add a tenth to the cost of an event.
+	at := set.Begin(raw.Pin())
+	raw.Unpin()
+	for ; !set.Done(at); at = at.Next() {
+		if set.Screens(at) {
 			if at = set.Screen(raw.To(event), at); set.Done(at) {
 				return
 			}
 		}
-		if at = set.Log(raw.To(event), at); !set.Done(at) {
+		if !set.Plain(at) {
 			s.logFramed(ctx, set, at, event)
+			return
 		}
-	}
-}
-
-// logTo gives an event to the queries of set.
-func (s *Stream[T]) logTo(ctx context.Context, set *agent.Set, event *T) {
-	at := set.Screen(raw.To(event), set.Count())
-	if at = set.Log(raw.To(event), at); !set.Done(at) {
-		s.logFramed(ctx, set, at, event)
+		set.LogPlain(raw.To(event), at)
 	}
 }
 

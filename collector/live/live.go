@@ -75,8 +75,6 @@ func (s *Stream) Observe(lines []byte) {
 			continue
 		}
 		row.Set(&v)
-		if at := set.Log(row.Frame.Event, set.Screen(row.Frame.Event, set.Count())); !set.Done(at) {
-			set.LogFramed(&row.Frame, at)
-		}
+		set.Log(&row.Frame)
 	}
 }

@@ -166,12 +166,10 @@ func (c Claim) Running() context.Context { return c.query.capture.running.Load()
 func (c Claim) Charge(took time.Duration) { c.query.spend.chargeTimed(took, 1) }
 
 // Drop counts a call for which there was no memory.
-func (c Claim) Drop() { c.inPart(func(p *part) { p.dropped++ }) }
+func (c Claim) Drop() { c.query.inPart(c.level, func(p *part) { p.dropped++ }) }
 
 // Fail counts a call that could not be recorded. The reason leaves the host.
-func (c Claim) Fail(reason string) {
-	c.inPart(func(p *part) { p.add(tally{failed: 1, failure: reason}) })
-}
+func (c Claim) Fail(reason string) { c.query.fail(c.level, reason) }
 
 // Add records a call that began age ago. call is an encoded scrubv1.CapturedCall in parts, which are
 // copied. descriptors may be nil.
@@ -194,7 +192,7 @@ func (c Claim) Add(age time.Duration, descriptors *Descriptors, call [][]byte) {
 	}
 	head = protowire.AppendVarint(protowire.AppendTag(head, callField, protowire.BytesType), uint64(size))
 	parts := append(append(make([][]byte, 0, 12), head), call...)
-	c.inPart(func(p *part) {
+	c.query.inPart(c.level, func(p *part) {
 		if p.buffer.AddRecord(parts...) != engine.Added {
 			p.dropped++
 		} else if due {
@@ -205,19 +203,4 @@ func (c Claim) Add(age time.Duration, descriptors *Descriptors, call [][]byte) {
 			q.capture.described.CompareAndSwap(known, new(list)) // If this loses a race, they are sent once more.
 		}
 	})
-}
-
-// inPart counts a call as having passed the filter, and gives take the part that it belongs to.
-func (c Claim) inPart(take func(*part)) {
-	q := c.query
-	hint := &q.hints[0] // Beside copying a call, finding the processor's own shard gains nothing.
-	s := &q.shards[hint.Load()]
-	if !s.latch.TryLock() {
-		s = q.lockAnother(hint)
-	}
-	defer s.latch.Unlock()
-	if p := q.turn(s, c.level); p != nil {
-		p.passed++
-		take(p)
-	}
 }

@@ -49,6 +49,15 @@ func (t *tally) add(o tally) {
 	*t = tally{t.passed + o.passed, t.dropped + o.dropped, t.failed + o.failed, cmp.Or(t.failure, o.failure)}
 }
 
+// refuse counts an event that a buffer did not take.
+func (t *tally) refuse(why engine.Outcome) {
+	if why == engine.NoRoom {
+		t.dropped++
+	} else {
+		t.add(tally{failed: 1, failure: why.Failure()})
+	}
+}
+
 // sample decides at random whether to keep an event, at the query's rate halved level times.
 func (q *query) sample(level uint32) bool { return q.keeps(rand.Float64(), level) }
 
@@ -71,7 +80,7 @@ func (q *query) needs() engine.Need {
 	return q.program.Needs()
 }
 
-// offer takes an event that has passed the screen of a program that needs a frame.
+// offer takes an event that has passed the screen of the query's program.
 func (q *query) offer(ev raw.Ptr, f *engine.Frame, processor uint) {
 	level := q.spend.level.Load()
 	switch sampled := level > 0 || q.rate < 1; {
@@ -94,8 +103,10 @@ func (q *query) offer(ev raw.Ptr, f *engine.Frame, processor uint) {
 		verdict = stageSafely(q.program, ev, f)
 		q.spend.chargeTimed(time.Duration(q.agent.now()-began), weight)
 	}
-	if verdict.IsTrue() || verdict.Failed() {
-		q.add(ev, f, processor, level, verdict.Text())
+	if verdict.IsTrue() {
+		q.add(ev, f, processor, level)
+	} else if verdict.Failed() {
+		q.fail(level, verdict.Text())
 	}
 }
 
@@ -111,8 +122,13 @@ func stageSafely(p *engine.Program, ev raw.Ptr, f *engine.Frame) (verdict engine
 	return p.Stage(ev, f)
 }
 
-// add puts an event in a buffer, or counts its failure if it has one.
-func (q *query) add(ev raw.Ptr, f *engine.Frame, processor uint, level uint32, failure string) {
+// add puts an event in a buffer. One with a frame has been sampled, at the given level; any other is sampled here.
+func (q *query) add(ev raw.Ptr, f *engine.Frame, processor uint, level uint32) {
+	if f == nil {
+		if level = q.spend.level.Load(); (level > 0 || q.rate < 1) && !q.sample(level) {
+			return
+		}
+	}
 	hint := &q.hints[processor%maxShards]
 	s := &q.shards[hint.Load()]
 	if !s.latch.TryLock() {
@@ -125,21 +141,33 @@ func (q *query) add(ev raw.Ptr, f *engine.Frame, processor uint, level uint32, f
 			return
 		}
 	}
-	if failure == "" {
-		if outcome := p.buffer.Add(ev, f); outcome == engine.NoRoom {
-			p.dropped++
-		} else if outcome != engine.Added {
-			failure = outcome.Failure()
-		}
-	}
-	if failure != "" {
-		p.add(tally{failed: 1, failure: failure})
+	if outcome := p.buffer.Add(ev, f); outcome != engine.Added {
+		p.refuse(outcome)
 	}
 	p.passed++
 	bill := p.passed%billEvery == 0
 	s.latch.Unlock()
 	if bill {
 		q.spend.charge(billEvery * q.addCost)
+	}
+}
+
+// fail counts an event that could not be evaluated. The reason leaves the host.
+func (q *query) fail(level uint32, reason string) {
+	q.inPart(level, func(p *part) { p.add(tally{failed: 1, failure: reason}) })
+}
+
+// inPart counts an event as having passed the filter, and gives take the part that it belongs to. It is for
+// events that are rare or costly, for which finding the processor's own shard gains nothing.
+func (q *query) inPart(level uint32, take func(*part)) {
+	s := &q.shards[q.hints[0].Load()]
+	if !s.latch.TryLock() {
+		s = q.lockAnother(&q.hints[0])
+	}
+	defer s.latch.Unlock()
+	if p := q.turn(s, level); p != nil {
+		p.passed++
+		take(p)
 	}
 }
 

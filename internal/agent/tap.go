@@ -41,8 +41,6 @@ func (t *Tap) RelayRequestIDs() { t.relay = true }
 type Set struct {
 	// RequestIDs is set if the stream must find or make a request id, and pass it on.
 	RequestIDs bool
-	// Screened is set unless Screen has nothing to do, because the first query takes every event.
-	Screened bool
 
 	seen *raw.Counter
 	// queries has a screen each, and is in order of need. The first plain of them need no frame, and the
@@ -69,40 +67,36 @@ type Cursor struct {
 	processor uint
 }
 
-// Count counts an event, and starts its way through the set. It and Screen are apart, and small
-// enough to inline, so that an event that no query wants costs as few calls as can be.
-func (s *Set) Count() Cursor { return Cursor{processor: s.seen.Add()} }
-
-// CountPinned is Count for a caller that raw.Pin holds on the given processor.
-func (s *Set) CountPinned(processor int) Cursor {
+// Begin counts an event, and starts its way through the set. raw.Pin must hold the caller on the given processor.
+func (s *Set) Begin(processor int) Cursor {
 	s.seen.AddPinned(uint(processor))
 	return Cursor{processor: uint(processor)}
 }
 
-// Screen moves on to the first query whose screen the event at ev passes.
-func (s *Set) Screen(ev raw.Ptr, at Cursor) Cursor {
-	return Cursor{s.screens.Next(ev, 0), at.processor}
-}
+// Next moves past a query. The event must then be screened again.
+func (at Cursor) Next() Cursor { return Cursor{at.next + 1, at.processor} }
 
 // Done reports whether no query is left that could want the event.
 func (s *Set) Done(at Cursor) bool { return at.next >= len(s.queries) }
 
-// Log gives a screened event to the queries that need no frame. Unless the set is then Done, the caller
-// must go on to LogInPlace.
-func (s *Set) Log(ev raw.Ptr, at Cursor) Cursor {
-	for ; at.next < s.plain; at.next = s.screens.Next(ev, at.next) {
-		q := s.queries[at.next]
-		if level := q.spend.level.Load(); level == 0 && q.rate == 1 || q.sample(level) {
-			q.add(ev, nil, at.processor, level, "")
-		}
-		if at.next++; at.next == len(s.queries) {
-			break
-		}
-	}
-	return at
+// Screens reports whether the query has a screen. If not, Screen has nothing to do.
+func (s *Set) Screens(at Cursor) bool { return len(s.screens[at.next]) > 0 }
+
+// Screen moves on to the first query whose screen the event at ev passes.
+func (s *Set) Screen(ev raw.Ptr, at Cursor) Cursor {
+	return Cursor{s.screens.Next(ev, at.next), at.processor}
 }
 
-// LogInPlace gives an event to the queries that need no copy of it. Unless the set is then Done, the caller
+// Plain reports whether the query needs no frame. After one that does, all do.
+func (s *Set) Plain(at Cursor) bool { return at.next < s.plain }
+
+// LogPlain gives a screened event to one plain query.
+func (s *Set) LogPlain(ev raw.Ptr, at Cursor) { s.queries[at.next].add(ev, nil, at.processor, 0) }
+
+// Log gives all the queries an event that is on the heap already.
+func (s *Set) Log(f *engine.Frame) { s.LogFramed(f, s.Screen(f.Event, Cursor{processor: s.seen.Add()})) }
+
+// LogInPlace gives a screened event to the queries that need no copy of it. Unless the set is then Done, the caller
 // must go on to LogFramed.
 func (s *Set) LogInPlace(ctx context.Context, ev raw.Ptr, at Cursor) Cursor {
 	if at.next < s.inPlace {
@@ -114,7 +108,7 @@ func (s *Set) LogInPlace(ctx context.Context, ev raw.Ptr, at Cursor) Cursor {
 	return at
 }
 
-// LogFramed gives an event to the rest of the queries. A caller whose event is on the heap may come here from Log.
+// LogFramed gives an event to the rest of the queries.
 func (s *Set) LogFramed(f *engine.Frame, at Cursor) {
 	for ; at.next < len(s.queries); at.next = s.screens.Next(f.Event, at.next+1) {
 		if q := s.queries[at.next]; q.feed != nil {
@@ -160,7 +154,6 @@ func (t *Tap) update(change func()) {
 			s.inPlace = i + 1
 		}
 	}
-	s.Screened = len(s.screens) == 0 || len(s.screens[0]) > 0
 	s.RequestIDs = s.RequestIDs || t.relay && s.Reads(schema.RequestIDColumn)
 	slices.Sort(s.columns)
 	s.columns = slices.Compact(s.columns)

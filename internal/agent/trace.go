@@ -110,7 +110,7 @@ func (t *trace) feedStreams() {
 		}
 		f, err := t.newFeed(s)
 		if err != nil {
-			t.fail(err.Error(), 0)
+			t.fail(err.Error())
 		}
 		t.feeds, t.fed[s] = append(t.feeds, f), true
 		t.answer.Serves = t.answer.GetServes() || f.ends != 0
@@ -119,7 +119,7 @@ func (t *trace) feedStreams() {
 }
 
 // fail counts an event on which the condition could not be run.
-func (t *trace) fail(why string, processor uint) { t.q.add(raw.Ptr{}, nil, processor, 0, why) }
+func (t *trace) fail(why string) { t.q.fail(0, why) }
 
 // serve does a running trace's chores, and answers a round if there is one.
 func (t *trace) serve() {

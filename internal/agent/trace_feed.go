@@ -148,7 +148,7 @@ func (f *feed) offer(frame *engine.Frame, processor uint) {
 		return
 	}
 	h := header{key: key, at: frame.Now, feed: f.number, flags: f.ends}
-	holds := f.holds(frame, processor)
+	holds := f.holds(frame)
 	if holds {
 		h.flags |= matched
 	}
@@ -167,13 +167,13 @@ func (f *feed) offer(frame *engine.Frame, processor uint) {
 }
 
 // holds runs the condition, if the stream has it.
-func (f *feed) holds(frame *engine.Frame, processor uint) bool {
+func (f *feed) holds(frame *engine.Frame) bool {
 	if f.condition == nil || !f.condition.Screen(frame.Event) {
 		return false
 	}
 	verdict := stageSafely(f.condition, frame.Event, frame)
 	if verdict.Failed() {
-		f.fail(verdict.Text(), processor)
+		f.fail(verdict.Text())
 	}
 	return verdict.IsTrue()
 }
@@ -207,5 +207,5 @@ func (t *trace) announce(h header, id string, processor uint) {
 	match := &scrubv1.TraceMatch{Key: h.key, At: h.at, RequestId: strings.ToValidUTF8(id[:min(len(id), maxShownID)], "\uFFFD")}
 	frame := &engine.Frame{}
 	t.frame(frame, &scrubv1.TraceNote{News: &scrubv1.TraceNote_Match{Match: match}})
-	t.q.add(frame.Event, frame, processor, 0, "")
+	t.q.add(frame.Event, frame, processor, 0)
 }
