@@ -12,6 +12,7 @@ import (
 
 	"github.com/scrub/scrub/cmd/scrub/internal/render"
 	"github.com/scrub/scrub/internal/archive"
+	"github.com/scrub/scrub/internal/engine"
 	"github.com/scrub/scrub/internal/eventsql"
 	"github.com/scrub/scrub/internal/serve"
 	"github.com/scrub/scrub/internal/sql"
@@ -24,6 +25,7 @@ import (
 type historyFlags struct {
 	from, to string
 	location func() (string, error)
+	limits   engine.Limits
 }
 
 // addHistoryFlags gives cmd --from, --to, --archive and the server flags.
@@ -31,6 +33,8 @@ func (a *app) addHistoryFlags(cmd *cobra.Command) *historyFlags {
 	f := &historyFlags{location: a.addArchiveFlag(cmd)}
 	cmd.Flags().StringVar(&f.from, "from", "", "read the archive's events from this `time`: 2026-11-26, '2026-11-26 10:30', yesterday, 2h")
 	cmd.Flags().StringVar(&f.to, "to", "", "read the archive's events up to this `time`; a day, month or year is included whole")
+	cmd.Flags().IntVar(&f.limits.Groups, "max-groups", 0, "keep at most `n` groups, or rows to sort, in a window of the archive (default 1000000)")
+	cmd.Flags().Var(byteSize[int]{&f.limits.Bytes}, "max-window-bytes", "the largest `size` of those groups or rows (default 128MiB)")
 	return f
 }
 
@@ -55,7 +59,7 @@ func (a *app) history(ctx context.Context, f *historyFlags, text string) (func(*
 	}
 	return func(view *render.View) error {
 		a.notef("%s, %s", textout.Safe(root), times)
-		return showHistory(ctx, eventsql.Query{Plan: plan, Times: times, Progress: new(archive.Progress)}, archive.New(root), view)
+		return showHistory(ctx, eventsql.Query{Plan: plan, Times: times, Limits: f.limits, Progress: new(archive.Progress)}, archive.New(root), view)
 	}, nil
 }
 

@@ -67,60 +67,9 @@ func inputsOf(found []int, e *scrubv1.Expr) []int {
 	return found
 }
 
-// compare orders rows by ORDER BY, and then by all their columns, so that the same data gives the
-// same answer in whatever order it came.
-func (f *finisher) compare(a, b []Value) int {
-	for _, key := range f.order {
-		x, y := a[key.GetOutput()], b[key.GetOutput()]
-		c := Compare(x, y) // NULL is the least.
-		reverse := key.GetDescending()
-		if x.IsNull() || y.IsNull() {
-			reverse = !key.GetNullsFirst()
-		}
-		if reverse {
-			c = -c
-		}
-		if c != 0 {
-			return c
-		}
-	}
-	return slices.CompareFunc(a, b, Compare)
-}
-
-// finishedRow is a row of outputs. estimates is nil if all are exact.
-type finishedRow struct {
-	values    []Value
-	estimates []*scrubv1.Estimate
-}
-
-// leaders keeps the rows that may be within the LIMIT, so that most of the rest cost one comparison.
-type leaders struct {
-	*finisher
-	rows []finishedRow
-	bar  []Value // as in Table
-}
-
-// add copies what it keeps of row.values.
-func (l *leaders) add(row finishedRow) {
-	if l.bar != nil && l.compare(row.values, l.bar) >= 0 {
-		return
-	}
-	row.values = slices.Clone(row.values)
-	if l.rows = append(l.rows, row); l.limit > 0 && uint64(len(l.rows))/2 > l.limit+64 {
-		l.rows = l.sorted()[:l.limit]
-		l.bar = l.rows[l.limit-1].values
-	}
-}
-
-func (l *leaders) sorted() []finishedRow {
-	slices.SortFunc(l.rows, func(a, b finishedRow) int { return l.compare(a.values, b.values) })
-	return l.rows
-}
-
 // Finish applies HAVING, ORDER BY and LIMIT to the window [start, end). More may be merged afterwards.
 func (t *Table) Finish(start, end time.Time) Answer {
 	answer := Answer{Overflowed: t.overflowed}
-	t.trim()
 	best := leaders{finisher: &t.finish}
 	for _, row := range t.rows {
 		best.rows = append(best.rows, finishedRow{values: row})

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"iter"
 
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
@@ -46,9 +47,9 @@ func (d *decoder) estimate() *scrubv1.Estimate {
 // Rows yields the rows of an Answer, or of a Chunk of a plan that Streams. An error ends them.
 func Rows(plan *scrubv1.Plan, data []byte) iter.Seq2[*scrubv1.Row, error] {
 	return func(yield func(*scrubv1.Row, error) bool) {
-		outputs := plan.GetOutputs()
-		for d := newDecoder(data); d.more() && len(outputs) > 0; {
-			row := d.row(outputs)
+		var a arena
+		for d := newDecoder(bytes.Clone(data)); d.more() && len(plan.GetOutputs()) > 0; {
+			row := d.row(plan.GetOutputs(), &a)
 			if d.err != nil {
 				yield(nil, d.err)
 				return
@@ -60,14 +61,31 @@ func Rows(plan *scrubv1.Plan, data []byte) iter.Seq2[*scrubv1.Row, error] {
 	}
 }
 
-func (d *decoder) row(outputs []*scrubv1.Output) *scrubv1.Row {
-	row := &scrubv1.Row{Values: make(map[string]*scrubv1.Value, len(outputs))}
+// A RowReader is Rows for a caller that keeps none. Its zero value is ready.
+type RowReader struct {
+	arena arena
+	rows  []*scrubv1.Row
+}
+
+// Read returns the rows in data. They are valid until data changes or Read is called again.
+func (r *RowReader) Read(plan *scrubv1.Plan, data []byte) ([]*scrubv1.Row, error) {
+	r.arena.reset()
+	d := newDecoder(data)
+	for r.rows = r.rows[:0]; d.more() && len(plan.GetOutputs()) > 0; {
+		r.rows = append(r.rows, d.row(plan.GetOutputs(), &r.arena))
+	}
+	return r.rows, d.err
+}
+
+func (d *decoder) row(outputs []*scrubv1.Output, a *arena) *scrubv1.Row {
+	row := a.rows.next()
+	row.Values, row.Estimates = emptied(row.GetValues()), nil
 	for _, out := range outputs {
 		estimate, value := d.estimate(), d.value()
 		if out.GetHidden() {
 			continue
 		}
-		row.Values[out.GetName()] = value.Proto()
+		row.Values[out.GetName()] = a.value(value, maxDepth)
 		if estimate != nil {
 			if row.Estimates == nil {
 				row.Estimates = map[string]*scrubv1.Estimate{}

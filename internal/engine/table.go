@@ -23,6 +23,7 @@ type Table struct {
 	plan   *scrubv1.Plan
 	limits Limits
 	meter  meter
+	spent  meter // refuses every byte
 	finish finisher
 
 	program *Program
@@ -54,6 +55,7 @@ func NewTable(plan *scrubv1.Plan, limits Limits) (*Table, error) {
 		plan:    plan,
 		program: program,
 		limits:  Limits{Groups: cmp.Or(limits.Groups, 1_000_000), Bytes: cmp.Or(limits.Bytes, 128<<20)},
+		spent:   meter{reserve: func(int) bool { return false }},
 		strata:  map[Stratum]*stratumTable{},
 	}
 	t.finish, err = newFinisher(plan)
@@ -166,8 +168,11 @@ func (d *decoder) values(row []Value) bool {
 func (t *Table) cellsFor(s *stratumTable, keys []Value, hash uint32) []cell {
 	only := len(keys) == 0
 	room, fits := &t.meter, only || t.meter.used < t.limits.Bytes
-	if !fits || !only && t.groups >= t.limits.Groups {
+	switch {
+	case !only && t.groups >= t.limits.Groups:
 		room = nil
+	case !fits: // The table's last growth may have left room that is paid for.
+		room = &t.spent
 	}
 	if fits || !slices.ContainsFunc(s.groups.aggregates, func(a aggregate) bool { return a.newState != nil }) {
 		before := s.groups.count

@@ -64,7 +64,8 @@ type run struct {
 
 // Run gives emit the updates that a control plane would send for a live query, one at a time, from the
 // Query to the End. Windows go by event time, and only those that have events are given. If ctx ends,
-// emit gets the answer so far, marked incomplete. An error from emit is returned as it is.
+// emit gets the answer so far, marked incomplete. An error from emit is returned as it is. A result of
+// the kind ROWS is valid only during the call.
 func (q Query) Run(ctx context.Context, from *archive.Archive, emit func(*scrubv1.Update) error) error {
 	r, err := newRun(q, emit)
 	if err != nil {
@@ -208,7 +209,7 @@ func (r *run) answer() (events uint64, err error) {
 		if err := r.send(&scrubv1.Result{
 			Kind: scrubv1.ResultKind_RESULT_KIND_FINAL, Completeness: r.verdict(reasons),
 			WindowStart: timestamp(period.From), WindowEnd: timestamp(period.To),
-		}, answer.Data); err != nil {
+		}, answer.Data, new(engine.RowReader)); err != nil {
 			return events, err
 		}
 	}
@@ -216,17 +217,14 @@ func (r *run) answer() (events uint64, err error) {
 }
 
 const (
-	overflowed   = "an answer is over the limit on groups or memory: the rest of the groups are in its overflow row, or the rest of the rows are left out"
+	overflowed   = "an answer is over --max-groups or --max-window-bytes: the rest of the groups are in its overflow row, or the rest of the rows are left out"
 	failedGroups = "some groups are left out because an expression failed on them"
 )
 
 // send emits a result with the rows that are encoded in data. It is safe for concurrent use.
-func (r *run) send(result *scrubv1.Result, data []byte) error {
-	for row, err := range engine.Rows(r.Plan, data) {
-		if err != nil {
-			return err
-		}
-		result.Rows = append(result.Rows, row)
+func (r *run) send(result *scrubv1.Result, data []byte, rows *engine.RowReader) (err error) {
+	if result.Rows, err = rows.Read(r.Plan, data); err != nil {
+		return err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

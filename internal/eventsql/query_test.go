@@ -13,6 +13,7 @@ import (
 	"github.com/scrub/scrub/internal/archive"
 	"github.com/scrub/scrub/internal/event"
 	"github.com/scrub/scrub/internal/eventsql"
+	"github.com/scrub/scrub/internal/rowjson"
 	"github.com/scrub/scrub/internal/sql"
 	"github.com/scrub/scrub/internal/timerange"
 	scrubv1 "github.com/scrub/scrub/proto/scrub/v1"
@@ -128,6 +129,28 @@ func TestManyGroupsAndTopRows(t *testing.T) {
 		if got := results[0].GetRows()[i].GetValues()["n"].GetInt(); got != int64(n-1-i) {
 			t.Fatalf("row %d is %d", i, got)
 		}
+	}
+}
+
+func TestStreamedRowsKeepNothingOfThoseBefore(t *testing.T) {
+	events, want := make([]event.Event, 3000), map[string]string{}
+	for i := range events {
+		data := []string{`{"a":%d}`, `{"b":{"c":"%d"}}`, `[%d,{}]`, `%d.5`, `"%d"`}[i%5]
+		events[i] = event.Event{ID: fmt.Sprint(i), Key: "k", Time: start, Data: fmt.Appendf(nil, data, i)}
+		want[events[i].ID] = string(events[i].Data)
+	}
+	a, got := archive.New(t.TempDir()), map[string]string{}
+	check(t, a.Write(t.Context(), events...))
+	plan, err := sql.Compile("SELECT id, data FROM events", eventsql.Fleet(), sql.Limits{})
+	check(t, err)
+	check(t, eventsql.Query{Plan: plan}.Run(t.Context(), a, func(u *scrubv1.Update) error {
+		for _, row := range u.GetResult().GetRows() {
+			got[strings.Clone(row.GetValues()["id"].GetString_())] = string(rowjson.AppendValue(nil, row.GetValues()["data"]))
+		}
+		return nil
+	}))
+	if !maps.Equal(got, want) {
+		t.Errorf("got %d rows, and not the %d wanted", len(got), len(want))
 	}
 }
 

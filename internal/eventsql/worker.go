@@ -15,7 +15,7 @@ const (
 	groupBytes = 128 << 20
 	// rowBytes is what one worker gathers of plain rows, and rowsEvery how many events it lets go by
 	// before it shows those that it has.
-	rowBytes  = 128 << 10
+	rowBytes  = 512 << 10
 	rowsEvery = 1 << 16
 	// bufferBytes allows for a Buffer itself.
 	bufferBytes = 512
@@ -40,8 +40,9 @@ func (t *tally) fail(failure string) { t.failed, t.failure = t.failed+1, cmp.Or(
 
 // A worker is to the archive what a host is to a stream: it filters events, and gathers them in Buffers.
 type worker struct {
-	run *run
-	row *Row
+	run  *run
+	row  *Row
+	rows engine.RowReader
 	tally
 	buffers    map[int64]*buffer // by pane
 	latest     *buffer
@@ -83,19 +84,18 @@ func (w *worker) take(record *archive.Record) error {
 		}
 		return nil
 	}
-	if r.limit == math.MaxUint64 {
+	var nth uint64
+	if r.limit != math.MaxUint64 {
+		nth = r.taken.Add(1)
+	}
+	if nth <= r.limit {
 		w.add(r.windows.paneOf(record.Time))
-		if w.latest != nil && w.isRipe(w.latest) {
-			return w.handOn(w.latest)
-		}
-		return nil
 	}
-	n := r.taken.Add(1)
-	if n <= r.limit {
-		w.add(0)
-	}
-	if n >= r.limit {
+	switch {
+	case nth > 0 && nth >= r.limit:
 		return errLimit
+	case w.latest != nil && w.isRipe(w.latest):
+		return w.handOn(w.latest)
 	}
 	return nil
 }
@@ -158,7 +158,7 @@ func (w *worker) handOn(b *buffer) error {
 		return w.run.windows.merge(b.pane, chunks, events)
 	}
 	for _, chunk := range chunks {
-		if err := w.run.send(&scrubv1.Result{Kind: scrubv1.ResultKind_RESULT_KIND_ROWS}, chunk.Data); err != nil {
+		if err := w.run.send(&scrubv1.Result{Kind: scrubv1.ResultKind_RESULT_KIND_ROWS}, chunk.Data, &w.rows); err != nil {
 			return err
 		}
 	}

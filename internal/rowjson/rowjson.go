@@ -4,7 +4,6 @@ package rowjson
 import (
 	"encoding/base64"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -80,7 +79,12 @@ func AppendValue(b []byte, v *scrubv1.Value) []byte {
 		return append(b, ']')
 	case *scrubv1.Value_Map:
 		b = append(b, '{')
-		for _, key := range slices.Sorted(maps.Keys(k.Map.GetValues())) {
+		keys := make([]string, 0, 32)
+		for key := range k.Map.GetValues() {
+			keys = append(keys, key)
+		}
+		slices.Sort(keys)
+		for _, key := range keys {
 			b = AppendValue(AppendKey(b, key), k.Map.GetValues()[key])
 		}
 		return append(b, '}')
@@ -99,8 +103,12 @@ func AppendKey(b []byte, key string) []byte {
 
 // AppendString appends s as a JSON string that is also safe on a terminal.
 func AppendString(b []byte, s string) []byte {
-	b = append(b, '"')
-	for _, r := range s {
+	plain := 0
+	for plain < len(s) && s[plain]-' ' < 0x7f-' ' && s[plain] != '"' && s[plain] != '\\' {
+		plain++
+	}
+	b = append(append(b, '"'), s[:plain]...)
+	for _, r := range s[plain:] {
 		switch {
 		case r == '"' || r == '\\':
 			b = append(b, '\\', byte(r))
@@ -143,6 +151,8 @@ func Text(v *scrubv1.Value) string {
 		return ""
 	case *scrubv1.Value_String_:
 		return k.String_
+	case *scrubv1.Value_Int:
+		return strconv.FormatInt(k.Int, 10)
 	case *scrubv1.Value_Float:
 		return FloatText(k.Float)
 	case *scrubv1.Value_Bytes:

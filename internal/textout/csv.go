@@ -36,7 +36,11 @@ func (c *CSV) Flush() error {
 var signedNumber = regexp.MustCompile(`^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
 
 func csvCell(s string) string {
-	if strings.IndexFunc(s, NeedsEscape) >= 0 {
+	plain := 0
+	for plain < len(s) && s[plain]-' ' < 0x7f-' ' {
+		plain++
+	}
+	if strings.ContainsFunc(s[plain:], NeedsEscape) {
 		s = SafeLines(strings.ReplaceAll(s, "\r\n", "\n"))
 	}
 	lead := strings.TrimLeft(s, " \t\n")

@@ -3,6 +3,7 @@ package events
 import (
 	"bytes"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"math"
 	"os"
@@ -47,6 +48,7 @@ var archiveCases = []struct {
 		columns: `data: 'STRUCT("user" BIGINT)'`}},
 	{"top-rows", usual, question{sql: "SELECT id, data.user FROM events ORDER BY 2 DESC, 1 LIMIT 10",
 		columns: `id: 'VARCHAR', data: 'STRUCT("user" BIGINT)'`}},
+	{"every-row", usual, question{sql: "SELECT id, data.user FROM events", columns: `id: 'VARCHAR', data: 'STRUCT("user" BIGINT)'`}},
 	{"percentiles", usual, question{sql: "SELECT host, percentile(data.ms, 50), percentile(data.ms, 99) FROM events GROUP BY 1 ORDER BY 1",
 		columns: `host: 'VARCHAR', data: 'STRUCT(ms DOUBLE)'`, tolerance: 0.01,
 		theirs: []string{"percentile(data.ms, 50), percentile(data.ms, 99)", "quantile_disc(data.ms, 0.5), quantile_disc(data.ms, 0.99)"}}},
@@ -71,7 +73,7 @@ func BenchmarkArchiveSQL(b *testing.B) {
 				fmt.Sprintf("read_json('%s/*/*/*/*.gz', format = 'newline_delimited', columns = {%s})", root, c.columns))...).Replace(c.sql)
 			scrubTime, duckTime, floor := time.Hour, time.Hour, time.Hour
 			for b.Loop() {
-				took, ours := timed(b, exec.Command(scrub, "query", c.sql, "--from", "2026", "--archive", root, "--format", "csv"))
+				took, ours := timed(b, c.command(scrub, root))
 				scrubTime = min(scrubTime, took)
 				took, theirs := timed(b, exec.Command(duckdb, "-csv", "-noheader", "-c", theirSQL))
 				duckTime, floor = min(duckTime, took), min(floor, gunzipTime(b, root))
@@ -88,7 +90,21 @@ func BenchmarkArchiveSQL(b *testing.B) {
 	}
 }
 
+func (q question) command(scrub, root string) *exec.Cmd {
+	return exec.Command(scrub, "query", q.sql, "--from", "2026", "--archive", root, "--format", "csv")
+}
+
 func (q question) agree(ours, theirs string) bool {
+	if !strings.Contains(q.sql, "ORDER BY") {
+		seed := maphash.MakeSeed()
+		inAnyOrder := func(csv string) (sum uint64) {
+			for line := range strings.Lines(csv) {
+				sum += maphash.String(seed, line)
+			}
+			return sum
+		}
+		return inAnyOrder(ours) == inAnyOrder(theirs)
+	}
 	cells := func(csv string) []string {
 		return strings.Split(strings.NewReplacer("\n", ",", `"`, "").Replace(csv), ",")
 	}
