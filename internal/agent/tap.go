@@ -94,7 +94,9 @@ func (s *Set) Plain(at Cursor) bool { return at.next < s.plain }
 func (s *Set) LogPlain(ev raw.Ptr, at Cursor) { s.queries[at.next].add(ev, nil, at.processor, 0) }
 
 // Log gives all the queries an event that is on the heap already.
-func (s *Set) Log(f *engine.Frame) { s.LogFramed(f, s.Screen(f.Event, Cursor{processor: s.seen.Add()})) }
+func (s *Set) Log(f *engine.Frame) {
+	s.LogFramed(f, s.Screen(f.Event, Cursor{processor: s.seen.Add()}))
+}
 
 // LogInPlace gives a screened event to the queries that need no copy of it. Unless the set is then Done, the caller
 // must go on to LogFramed.

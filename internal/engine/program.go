@@ -28,7 +28,7 @@ type Program struct {
 	grouped bool
 	// textKeys is set if every key is text that is read in place.
 	textKeys bool
-	needs   Need
+	needs    Need
 }
 
 // Streams reports whether the plan's rows are final as they leave a host. Otherwise they go through a Table.
