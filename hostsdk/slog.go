@@ -37,9 +37,9 @@ func (l *logLine) attrs(attrs []slog.Attr) []slog.Attr {
 	})
 	for s := l.scope; s != nil; s = s.outer {
 		if s.group != "" {
-			attrs = []slog.Attr{{Key: s.group, Value: slog.GroupValue(attrs...)}}
+			attrs = append(attrs[:0], slog.Attr{Key: s.group, Value: slog.GroupValue(slices.Clone(attrs)...)})
 		} else {
-			attrs = slices.Concat(s.attrs, attrs)
+			attrs = slices.Insert(attrs, 0, s.attrs...)
 		}
 	}
 	return attrs

@@ -172,13 +172,13 @@ func (r *reader) goMap(v reflect.Value, path []string) engine.Value {
 		return value(key, v.MapIndex(reflect.ValueOf(key).Convert(t.Key())), path[1:])
 	}
 	if len(path) == 0 {
-		return object(func(yield func(string, engine.Value) bool) {
-			for it := v.MapRange(); it.Next(); {
-				if key := r.keyText(it.Key()); !yield(key, value(key, it.Value(), nil)) {
-					return
-				}
+		var o object
+		for it := v.MapRange(); it.Next(); {
+			if key := r.keyText(it.Key()); !o.add(key, value(key, it.Value(), nil)) {
+				break
 			}
-		})
+		}
+		return o.value()
 	}
 	for it := v.MapRange(); it.Next(); {
 		if r.steps++; r.steps > maxSteps {

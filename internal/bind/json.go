@@ -51,15 +51,15 @@ func (r *reader) jsonValue(doc string, path []string) engine.Value {
 		name, value := jsonscan.Find(doc, path[0])
 		return r.keyed(name, func() engine.Value { return r.jsonValue(value, path[1:]) })
 	case doc[0] == '{':
-		return object(func(yield func(string, engine.Value) bool) {
-			had := map[string]bool{}
-			for name, value, ok := c.Member(); ok; name, value, ok = c.Member() {
-				if !had[name] && !yield(name, r.keyed(name, func() engine.Value { return r.jsonValue(value, nil) })) {
-					return
-				}
-				had[name] = true
+		var o object
+		had := map[string]bool{}
+		for name, value, ok := c.Member(); ok; name, value, ok = c.Member() {
+			if !had[name] && !o.add(name, r.keyed(name, func() engine.Value { return r.jsonValue(value, nil) })) {
+				break
 			}
-		})
+			had[name] = true
+		}
+		return o.value()
 	case len(path) > 0:
 	case doc[0] == '"':
 		return r.text(jsonscan.Unquote(doc))

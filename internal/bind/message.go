@@ -142,11 +142,11 @@ func (r *reader) protoMap(f protoreflect.FieldDescriptor, m protoreflect.Map, pa
 	}
 	switch {
 	case len(path) == 0:
-		return object(func(yield func(string, engine.Value) bool) {
-			m.Range(func(k protoreflect.MapKey, v protoreflect.Value) bool {
-				return yield(k.String(), value(k.String(), v, nil))
-			})
+		var o object
+		m.Range(func(k protoreflect.MapKey, v protoreflect.Value) bool {
+			return o.add(k.String(), value(k.String(), v, nil))
 		})
+		return o.value()
 	case f.MapKey().Kind() == protoreflect.StringKind:
 		return value(path[0], m.Get(protoreflect.ValueOfString(path[0]).MapKey()), path[1:])
 	case m.Len() > maxSteps:

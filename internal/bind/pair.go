@@ -57,16 +57,16 @@ func (b *Binder) hidePair(v engine.Value) engine.Value {
 }
 
 func withoutLabelled(pair engine.Value) engine.Value {
-	return object(func(yield func(string, engine.Value) bool) {
-		for key, part := range pair.Entries() {
-			if schema.RoleOf(key) == schema.Labelled {
-				part = engine.Value{}
-			}
-			if !yield(key, part) {
-				return
-			}
+	var o object
+	for key, part := range pair.Entries() {
+		if schema.RoleOf(key) == schema.Labelled {
+			part = engine.Value{}
 		}
-	})
+		if !o.add(key, part) {
+			break
+		}
+	}
+	return o.value()
 }
 
 // maskPair is hidePair for an element of a JSON array. One with no secret label stays as it is spelled.

@@ -1,7 +1,6 @@
 package bind
 
 import (
-	"iter"
 	"strconv"
 
 	"github.com/scrub/scrub/internal/engine"
@@ -89,20 +88,42 @@ func (r *reader) list(n int, path []string, element func(i int, path []string) e
 	return list.Value()
 }
 
-// object reads all the entries of a map, or all the fields of a struct.
-func object(entries iter.Seq2[string, engine.Value]) engine.Value {
-	all := make([]engine.Entry, 0, 4)
-	size := 0
-	for key, v := range entries {
-		if v.Failed() {
-			return v
-		}
-		if size += len(key) + len(v.Text()); size > engine.MaxValueBytes {
-			return engine.TooLarge
-		}
-		all = append(all, engine.Entry{Key: key, Value: v})
+// object gathers the entries of a map, or the fields of a struct. The first few cost no allocation.
+type object struct {
+	few    [8]engine.Entry
+	all    []engine.Entry // once few is full
+	n      int
+	size   int
+	failed engine.Value
+}
+
+// add reports whether there is any point in adding more.
+func (o *object) add(key string, v engine.Value) bool {
+	switch o.size += len(key) + len(v.Text()); {
+	case v.Failed():
+		o.failed = v
+	case o.size > engine.MaxValueBytes:
+		o.failed = engine.TooLarge
+	case o.n < len(o.few):
+		o.few[o.n] = engine.Entry{Key: key, Value: v}
+	case o.n == len(o.few):
+		o.all = append(make([]engine.Entry, 0, 4*o.n), o.few[:]...)
+		fallthrough
+	default:
+		o.all = append(o.all, engine.Entry{Key: key, Value: v})
 	}
-	return engine.Map(all)
+	o.n++
+	return !o.failed.Failed()
+}
+
+func (o *object) value() engine.Value {
+	switch {
+	case o.failed.Failed():
+		return o.failed
+	case o.all != nil:
+		return engine.Map(o.all)
+	}
+	return engine.Map(o.few[:o.n])
 }
 
 // record reads a struct or a message, whose fields read gives.
@@ -116,13 +137,13 @@ func record[F any](r *reader, fs *fields[F], path []string, read func(at F, path
 	if len(path) > 0 {
 		return value(fs.find(path[0]), path[1:])
 	}
-	return object(func(yield func(string, engine.Value) bool) {
-		for _, f := range fs.list {
-			if !yield(f.name, value(f, nil)) {
-				return
-			}
+	var o object
+	for _, f := range fs.list {
+		if !o.add(f.name, value(f, nil)) {
+			break
 		}
-	})
+	}
+	return o.value()
 }
 
 // shortFloat widens a float32 to the float64 that is written the same, so that 0.1 stays 0.1.

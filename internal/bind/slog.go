@@ -30,13 +30,13 @@ func (r *reader) attrs(attrs []slog.Attr, path []string) engine.Value {
 	case !ok:
 		return tooMany
 	case len(path) == 0:
-		return object(func(yield func(string, engine.Value) bool) {
-			for _, a := range found {
-				if !yield(a.Key, r.attr(a, nil)) {
-					return
-				}
+		var o object
+		for _, a := range found {
+			if !o.add(a.Key, r.attr(a, nil)) {
+				break
 			}
-		})
+		}
+		return o.value()
 	case len(found) == 0:
 		return engine.Value{}
 	}
