@@ -88,7 +88,8 @@ func (w *watcher) run(ctx context.Context) error {
 	if err := w.sendQuery(); err != nil {
 		return err
 	}
-	for pause := minPoll; ; pause = min(2*pause, maxPoll) {
+	// The last answer is due just after the query's end, so the pause shrinks around that.
+	for pause := minPoll; ; pause = min(2*pause, maxPoll, max(minPoll, time.Until(w.query.End()).Abs()/2)) {
 		before := w.cursor
 		if err := w.poll(ctx); err != nil {
 			return err

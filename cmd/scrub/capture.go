@@ -32,12 +32,12 @@ func newCaptureCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "capture [STREAM] {--service S | --all}",
 		Short: "Record calls and their answers, for replay",
-		Long: `Records whole calls into the archive, without their secrets, until --for has passed
-or Ctrl-C. When it returns, they are in the archive.
+		Long: `Records whole calls into the archive, without their secrets, until --for has
+passed or Ctrl-C. When it returns, they are in the archive.
 
-STREAM is grpc.server, http.server, grpc.client or http.client. Without it, the two
-server streams are recorded. Each is a query of its own:
-SELECT * FROM STREAM WHERE ... INTO 'capture.*'.`,
+STREAM is grpc.server, http.server, grpc.client or http.client. Without it, the
+two server streams are recorded. Each is a query of its own: SELECT * FROM
+STREAM WHERE ... INTO 'capture.*'.`,
 		Example: `  scrub capture --service checkout --for 1h
   scrub capture http.server --all --where "path LIKE '/api/%'" --sample 10%`,
 		ValidArgs: scrubv1.CaptureStreams(),

@@ -26,7 +26,8 @@ repeats. It needs no server.
 
 A RANGE is A..B, A.., ..B or one time. A day, month or year stands for all of
 itself, and any other lone time for everything since. Times are UTC unless they
-give a zone. A damaged file is named, the rest is printed, and the exit status is 3.`,
+give a zone. A damaged file is named, the rest is printed, and the exit status
+is 3.`,
 		Example: `  scrub cat today
   scrub cat 2026-10, 2026-11-01..2026-11-15 --key 'ui.#' | jq .data
   scrub cat 2h --archive s3://acme-events/scrub`,

@@ -13,8 +13,8 @@ func newControlPlaneCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "controlplane",
 		Short: "Run a control plane, which takes queries and leases them to hosts",
-		Long: `Serves the control API and the hosts' leases, and the console on --http. It keeps
-nothing itself: run any number on one etcd and one Redis.`,
+		Long: `Serves the control API and the hosts' leases, and the console on --http. It
+keeps nothing itself: run any number on one etcd and one Redis.`,
 	}
 	listeners := addListenFlags(cmd, dial.DefaultAddr, defaultHTTP)
 	cfg := addControlPlaneLimits(cmd)

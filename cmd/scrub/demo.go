@@ -13,7 +13,7 @@ import (
 func newDemoCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
-		Short: "Start a sample shop, and find its faults with queries and a replay",
+		Short: "Start a sample shop, and find its faults by query and replay",
 		Long: `Starts the servers and a sample shop on free loopback ports, runs some commands
 against them, and stops. It leaves nothing behind.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -32,8 +32,8 @@ func newDevCommand(a *app) *cobra.Command {
 		Use:        "dev",
 		SuggestFor: []string{"serve", "server", "start"},
 		Short:      "Run all the servers in one process",
-		Long: `Runs a control plane and a collector until Ctrl-C. Without --etcd it embeds etcd.
-Without --redis, results live in memory and end with the process.`,
+		Long: `Runs a control plane and a collector until Ctrl-C. Without --etcd it embeds
+etcd. Without --redis, results live in memory and end with the process.`,
 		Example: "  scrub dev --demo",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.runDev(cmd.Context(), f) },
 	}

@@ -21,7 +21,7 @@ import (
 func newInspectCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inspect",
-		Short: "Show the live counters of your servers and replays on this machine",
+		Short: "Show live counters of your servers and replays on this machine",
 		Long: `Reads the counters of this user's Scrub processes from shared memory, with no
 port or token, and watches them for a second to give their rates. A server's are
 those of its /metrics. It also removes what killed processes have left behind.

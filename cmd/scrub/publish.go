@@ -37,8 +37,8 @@ func newPublishCommand(a *app) *cobra.Command {
 		Short: "Send JSON records as events",
 		Long: `Sends each JSON record as the data of an event under KEY. A SOURCE is a file, a
 folder, an s3:// location, a URL or - (the default) for standard input. It holds
-JSON lines, arrays or single objects, plain or compressed by gzip or zstd. A URL's
-"Link: rel=next" is followed within its origin.
+JSON lines, arrays or single objects, plain or compressed by gzip or zstd. A
+URL's "Link: rel=next" is followed within its origin.
 
 It reads only as fast as a collector acknowledges, and waits through an outage.
 It stops at a bad record, with everything before that published.`,

@@ -22,16 +22,16 @@ func newQueryCommand(a *app) *cobra.Command {
 		Use:        "query SQL",
 		SuggestFor: []string{"sql", "select", "ask"},
 		Short:      "Ask the running services a question",
-		Long: `Runs a query on the hosts that it chooses, until its FOR has passed (2m if it has
-none) or its LIMIT of rows has come. Ctrl-C cancels it and prints what there is.
-If SQL is "-", it is read from standard input.
+		Long: `Runs a query on the hosts that it chooses, until its FOR has passed (2m if it
+has none) or its LIMIT of rows has come. Ctrl-C cancels it and prints what there
+is. If SQL is "-", it is read from standard input.
 
 On a terminal the table is live. Elsewhere only final rows are printed. If there
 are none, it says why. With --assert it is a gate: the exit status is 1 unless
 there are rows and the condition, on the selected columns, is TRUE on each.
 
-With --from or --to it reads the archive instead, and needs no server. The stream
-is then events, and WINDOW goes by each event's own time.`,
+With --from or --to it reads the archive instead, and needs no server. The
+stream is then events, and WINDOW goes by each event's own time.`,
 		Example: `  scrub query "SELECT method, count(*) FROM grpc.server GROUP BY 1 FOR 10s"
   scrub query --format json "SELECT * FROM grpc.server WHERE code != 'OK' LIMIT 5"
   scrub query --assert "n = 0" "SELECT count(*) AS n FROM log WHERE level = 'ERROR' FOR 1m"

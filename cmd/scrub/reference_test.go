@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -27,6 +28,9 @@ func TestReference(t *testing.T) {
 	described := map[string]string{}
 	for _, cmd := range newRootCommand(newApp(nil, io.Discard, io.Discard)).Commands() {
 		describe(&b, cmd, described)
+		if long := regexp.MustCompile(`.{81,}`).FindString(cmd.Long + "\n  controlplane " + cmd.Short); long != "" {
+			t.Errorf("this line of help is wider than a terminal: %s", long)
+		}
 	}
 	if *updateReference {
 		if err := os.WriteFile(path, []byte(b.String()), 0o644); err != nil {

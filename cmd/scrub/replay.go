@@ -19,10 +19,10 @@ import (
 func newReplayCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay [SOURCE...] --target ADDR",
-		Short: "Send production's requests to another build, and judge its answers",
-		Long: `Replay reads requests from logs or from the archive's captures, collapses them to
-the distinct ones, sends each to the target, and compares the answer with what
-production gave.
+		Short: "Send production's requests to a new build, and judge its answers",
+		Long: `Replay reads requests from logs or from the archive's captures, collapses them
+to the distinct ones, sends each to the target, and compares the answer with
+what production gave.
 
 A SOURCE is a log file, a folder, an s3:// prefix or - for standard input. With
 none, the archive's captures are read. Only reads are sent unless you say

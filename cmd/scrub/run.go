@@ -19,7 +19,8 @@ func newRunCommand(a *app) *cobra.Command {
 		Use:   "run NAME [param=value...]",
 		Short: "Run a saved query",
 		Long: `Runs a saved query as "scrub query" would. Write each value bare, without SQL's
-quotes: it takes the type that its place in the query needs, and is never read as SQL.`,
+quotes: it takes the type that its place in the query needs, and is never read
+as SQL.`,
 		Example:           "  scrub run order-lookup id=42",
 		ValidArgsFunction: a.completer(savedNames),
 	}

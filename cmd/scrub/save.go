@@ -19,8 +19,9 @@ func newSaveCommand(a *app) *cobra.Command {
 		Use:   "save NAME SQL",
 		Short: "Save a query for anyone to run, from here or the console",
 		Long: `Checks a query against the running services, and keeps it under a name. Each
-:parameter in it is given a value when it is run. If the name is taken, the query
-that had it is replaced, and printed. If SQL is "-", it is read from standard input.`,
+:parameter in it is given a value when it is run. If the name is taken, the
+query that had it is replaced, and printed. If SQL is "-", it is read from
+standard input.`,
 		Example: `  scrub save order-lookup "SELECT _time, code FROM grpc.server WHERE request.order_id = :id"`,
 	}
 	description := cmd.Flags().String("description", "", "`text` that says what the query is for")

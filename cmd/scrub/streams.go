@@ -17,8 +17,9 @@ func newStreamsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "streams [NAME]",
 		Short: "List the streams that can be queried, or one stream's columns",
-		Long: `Lists the streams of the attached hosts. With a name, lists that stream's columns;
-"only" names the methods or services that have a column, where not all do.`,
+		Long: `Lists the streams of the attached hosts. With a name, lists that stream's
+columns; "only" names the methods or services that have a column, where not all
+do.`,
 		Example:           "  scrub streams grpc.server",
 		ValidArgsFunction: a.completer(streamNames),
 	}

@@ -18,10 +18,10 @@ func newTraceCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "trace [STREAM] --where EXPR",
 		Short: "Show what matching requests did in every service",
-		Long: `Waits for requests that have an event of STREAM on which the condition holds, and
-prints each one's calls, logs and events from all services as a waterfall. The
-condition may be on the outcome. STREAM is grpc.server unless it is given, or
-http.server if the condition fits only that.
+		Long: `Waits for requests that have an event of STREAM on which the condition holds,
+and prints each one's calls, logs and events from all services as a waterfall.
+The condition may be on the outcome. STREAM is grpc.server unless it is given,
+or http.server if the condition fits only that.
 
 An asterisk marks the events that matched. Ctrl-C prints what there is.`,
 		Example: `  scrub trace --where "code != 'OK'" --limit 1

@@ -132,6 +132,10 @@ func (c *checker) ruledOutHint(column string) string {
 	if len(methods) == 0 {
 		return ""
 	}
+	const most = 3 // Their names are long.
+	if len(methods) > most {
+		return "WHERE rules out every method that has it, such as " + list(methods[:most])
+	}
 	return "WHERE rules out every method that has it: " + list(methods)
 }
 

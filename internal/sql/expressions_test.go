@@ -91,19 +91,12 @@ func agreement(e example) string {
 	return fmt.Sprintf("(%s) IS NOT DISTINCT FROM (%s)", e.text, want)
 }
 
+// The page's whole queries are run by the tests of cmd/scrub.
 func TestDocsExamples(t *testing.T) {
 	page := strings.Join(readLines(t, "../../docs/sql.md"), "\n")
-	queries := regexp.MustCompile("(?s)```sql\n(.*?)```").FindAllStringSubmatch(page, -1)
 	values := regexp.MustCompile("`([^`]+)` → `([^`]+)`").FindAllStringSubmatch(page, -1)
-	if len(queries) == 0 || len(values) == 0 {
+	if len(values) == 0 {
 		t.Fatal("the page has no examples")
-	}
-	for _, m := range queries {
-		for text := range strings.SplitSeq(m[1], "\n\n") {
-			if _, err := run(compile(t, text)); err != nil {
-				t.Errorf("%s: %v", text, err)
-			}
-		}
 	}
 	for _, m := range values {
 		if got, err := evaluate(m[1]); got != m[2] {

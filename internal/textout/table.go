@@ -22,9 +22,13 @@ type Column struct {
 	Name string
 	// Number aligns the column to the right. Its cells are never shortened.
 	Number bool
+	// Whole keeps cells from being shortened, as for names that people must type.
+	Whole bool
 	// MinWidth leaves room for cells that are yet to come.
 	MinWidth int
 }
+
+func (c Column) mayCut() bool { return !c.Number && !c.Whole }
 
 // Left returns text columns with the given names.
 func Left(names ...string) []Column {
@@ -96,7 +100,7 @@ func (t *Table) fit() []int {
 	for i := range widths {
 		if t.MaxWidth <= 0 {
 			widths[i] = min(widths[i], maxPad)
-		} else if !t.Columns[i].Number {
+		} else if t.Columns[i].mayCut() {
 			widths[i] = min(widths[i], t.MaxWidth)
 		}
 		excess += widths[i]
@@ -104,7 +108,7 @@ func (t *Table) fit() []int {
 	for ; t.MaxWidth > 0 && excess > 0; excess-- {
 		widest := -1
 		for i, w := range widths {
-			if !t.Columns[i].Number && w > minCut && (widest < 0 || w > widths[widest]) {
+			if t.Columns[i].mayCut() && w > minCut && (widest < 0 || w > widths[widest]) {
 				widest = i
 			}
 		}

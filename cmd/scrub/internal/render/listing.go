@@ -36,8 +36,11 @@ func (l *Listing) Add(values ...*scrubv1.Value) {
 	row := &scrubv1.Row{Values: make(map[string]*scrubv1.Value, len(values))}
 	for i, v := range values {
 		row.Values[l.columns[i].GetName()] = v
-		if _, ok := v.GetKind().(*scrubv1.Value_Int); ok {
+		switch v.GetKind().(type) {
+		case *scrubv1.Value_Int:
 			l.columns[i].Kind = schema.Int
+		case *scrubv1.Value_Time:
+			l.columns[i].Kind = schema.Time
 		}
 	}
 	l.rows = append(l.rows, row)
@@ -58,7 +61,7 @@ func (l *Listing) Write(out Output, format Format) error {
 			}
 		}
 	}
-	return newRowWriter(out, format, layout{columns: l.columns}).write(&scrubv1.Result{Rows: rows})
+	return newRowWriter(out, format, layout{columns: l.columns, named: true}).write(&scrubv1.Result{Rows: rows})
 }
 
 func (l *Listing) brief(v *scrubv1.Value) string {

@@ -50,6 +50,7 @@ type layout struct {
 	windowed   bool
 	window     time.Duration // the length of a whole one
 	dated      bool          // windows are named with their day
+	named      bool          // the first column names its row, and is never cut
 	inParts    bool          // more rows may follow the first result's
 }
 

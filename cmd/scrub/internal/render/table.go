@@ -30,18 +30,18 @@ type tableWriter struct {
 func newTableWriter(out Output, l layout) *tableWriter {
 	w := &tableWriter{layout: l, out: out, fractions: make([]int, len(l.columns))}
 	if l.windowed {
-		w.table.Columns = append(w.table.Columns, textout.Column{Name: "window"})
+		w.table.Columns = append(w.table.Columns, textout.Column{Name: "window", Whole: true})
 	}
-	for _, c := range l.columns {
+	for i, c := range l.columns {
 		number := c.GetKind() == schema.Int || c.GetKind() == schema.Float || c.GetKind() == schema.Duration
-		column := textout.Column{Name: c.GetName(), Number: number}
+		column := textout.Column{Name: c.GetName(), Number: number, Whole: c.GetKind() == schema.Time || l.named && i == 0}
 		if number && l.inParts {
 			column.MinWidth = roomForNumbers
 		}
 		w.table.Columns = append(w.table.Columns, column)
 	}
 	if l.aggregated || l.windowed {
-		w.table.Columns = append(w.table.Columns, textout.Column{}) // for remarks
+		w.table.Columns = append(w.table.Columns, textout.Column{Whole: true}) // for remarks
 	}
 	return w
 }

@@ -245,3 +245,12 @@ func TestColumnsOfARecursiveSchema(t *testing.T) {
 		t.Errorf("got:\n%swant it to end in:\n%s", out.String(), want)
 	}
 }
+
+func TestANarrowTerminalKeepsNamesWhole(t *testing.T) {
+	const name = "response.stats.request_results.status_code"
+	listing, screen := render.NewListing("column", "description"), &stream{width: 60, height: 24}
+	listing.Add(render.Text(name), render.Text(strings.Repeat("words ", 20)))
+	if err := listing.Write(screen, render.Table); err != nil || !strings.Contains(screen.String(), name+"  words…") {
+		t.Errorf("%v:\n%s", err, screen)
+	}
+}

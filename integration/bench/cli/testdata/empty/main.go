@@ -1,0 +1,4 @@
+// Empty is the floor of a Go program's start.
+package main
+
+func main() {}
