@@ -39,7 +39,7 @@ func (h *Host) Publish(_ context.Context, key string, data any) error {
 func (h *Host) encodeEvent(data any) (encoded []byte, err error) {
 	defer func() {
 		if recover() != nil { // Its value may hold a secret.
-			err = errors.New("reading it panicked, perhaps in an Error or MarshalText method")
+			err = errors.New("reading it panicked, perhaps in an Error, MarshalText or MarshalJSON method")
 		}
 	}()
 	switch reflect.ValueOf(data).Kind() {

@@ -111,7 +111,7 @@ func (q *query) offer(ev raw.Ptr, f *engine.Frame, processor uint) {
 }
 
 // panicked does not quote the panic, whose value may hold a secret.
-var panicked = engine.Fail("reading an event panicked, perhaps in its Error or MarshalText method")
+var panicked = engine.Fail("reading an event panicked, perhaps in its Error, MarshalText or MarshalJSON method")
 
 func stageSafely(p *engine.Program, ev raw.Ptr, f *engine.Frame) (verdict engine.Value) {
 	defer func() {

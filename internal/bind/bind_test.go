@@ -3,6 +3,7 @@ package bind_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"net/http"
 	"net/netip"
@@ -287,6 +288,38 @@ func TestCheck(t *testing.T) {
 		err := bind.Check(described, &scrubv1.Input{Path: strings.Split(c.path, "."), Kind: c.kind})
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s as %v gave %v, want %q", c.path, c.kind, err, c.want)
+		}
+	}
+}
+
+type (
+	money    struct{ cents int }
+	password struct{ text string }
+	apiKey   struct{ text string }
+)
+
+func (m money) MarshalJSON() ([]byte, error) {
+	if m.cents < 0 {
+		return nil, errors.New("hunter2")
+	}
+	return fmt.Appendf(nil, `{"cents": %d, "token": "hunter2"}`, m.cents), nil
+}
+
+func (p password) MarshalJSON() ([]byte, error) { return json.Marshal(p.text) }
+func (k apiKey) MarshalText() ([]byte, error)   { return []byte(k.text), nil }
+
+func TestOpaqueTypesReadAsTheyMarshal(t *testing.T) {
+	event := &struct {
+		Price, Debt money
+		A           password
+		B           *apiKey
+	}{money{450}, money{-1}, password{"hunter2"}, &apiKey{"hunter2"}}
+	for path, want := range map[string]string{
+		"price": "{cents:450 token:NULL}", "price.cents": "450", "a": "NULL", "b": "NULL",
+		"debt": "failed: a value's MarshalText or MarshalJSON method failed",
+	} {
+		if got := column(t, event, path); got != want {
+			t.Errorf("%s is %s, want %s", path, got, want)
 		}
 	}
 }

@@ -45,7 +45,7 @@ func (b *Binder) Describe(stream string, t reflect.Type) *Description {
 var kindsByClass = map[class]schema.Kind{
 	classFloat32: schema.Float, classBytes: schema.Bytes, classText: schema.String, classError: schema.String,
 	classURL: schema.String, classEnum: schema.String,
-	classJSON: schema.Dynamic, classNumber: schema.Dynamic, classInterface: schema.Dynamic,
+	classJSON: schema.Dynamic, classMarshaler: schema.Dynamic, classNumber: schema.Dynamic, classInterface: schema.Dynamic,
 }
 
 // goType describes t, which lies depth pointers, slices and maps below a struct.

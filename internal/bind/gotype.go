@@ -29,8 +29,9 @@ const (
 	classError
 	classURL
 	classJSON
-	classNumber // json.Number
-	classEnum   // a protobuf enum
+	classMarshaler // a json.Marshaler that has no parts to read
+	classNumber    // json.Number
+	classEnum      // a protobuf enum
 	classMessage
 	classPointer
 	classInterface
@@ -57,9 +58,9 @@ func (b *Binder) typeOf(t reflect.Type) *goType {
 	}
 	gt := &goType{class: classOf(t), secret: b.secretType(t)}
 	gt.layout, _ = engine.LayoutOf(t)
+	gt.locked = (gt.class == classStruct || gt.class == classMarshaler) && hasMutex(t)
 	if gt.class == classStruct {
 		b.addFields(&gt.fields, t)
-		gt.locked = hasMutex(t)
 	} else if gt.class == classMessage {
 		gt.fields = b.generatedFields(t)
 	}
@@ -99,6 +100,8 @@ func classOf(t reflect.Type) class {
 		return classText
 	case scalar:
 		return classScalar
+	case kind == reflect.Struct && implements[json.Marshaler](t) && !hasParts(t):
+		return classMarshaler
 	case (kind == reflect.Slice || kind == reflect.Array) && t.Elem() == reflect.TypeFor[byte]():
 		return classBytes
 	}

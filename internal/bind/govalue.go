@@ -2,6 +2,7 @@ package bind
 
 import (
 	"encoding"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"net/url"
@@ -19,7 +20,7 @@ import (
 	"github.com/scrub/scrub/internal/schema"
 )
 
-var badText = engine.Fail("a value's MarshalText method failed")
+var badMarshaler = engine.Fail("a value's MarshalText or MarshalJSON method failed")
 
 func (r *reader) goValue(v reflect.Value, path []string) engine.Value {
 	if !v.IsValid() {
@@ -52,6 +53,12 @@ func (r *reader) goValue(v reflect.Value, path []string) engine.Value {
 		return r.message(as[proto.Message](v).ProtoReflect(), path)
 	case classJSON:
 		return r.json(v.Bytes(), path)
+	case classMarshaler:
+		data, err := as[json.Marshaler](v).MarshalJSON()
+		if err != nil {
+			return badMarshaler
+		}
+		return r.json(data, path)
 	}
 	if len(path) > 0 {
 		return engine.Value{}
@@ -111,7 +118,7 @@ func (r *reader) goScalar(v reflect.Value, t *goType) engine.Value {
 	case classText:
 		text, err := as[encoding.TextMarshaler](v).MarshalText()
 		if err != nil {
-			return badText
+			return badMarshaler
 		}
 		return r.text(string(text))
 	}

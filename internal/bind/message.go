@@ -133,7 +133,7 @@ func isUnset(m protoreflect.Message, f protoreflect.FieldDescriptor) bool {
 	return f.HasPresence() && !f.HasDefault() && !m.Has(f)
 }
 
-func (r *reader) protoMap(f protoreflect.FieldDescriptor, m protoreflect.Map, path []string) (found engine.Value) {
+func (r *reader) protoMap(f protoreflect.FieldDescriptor, m protoreflect.Map, path []string) engine.Value {
 	value := func(key string, v protoreflect.Value, path []string) engine.Value {
 		if !v.IsValid() {
 			return engine.Value{}
@@ -141,25 +141,39 @@ func (r *reader) protoMap(f protoreflect.FieldDescriptor, m protoreflect.Map, pa
 		return r.keyed(key, func() engine.Value { return r.protoValue(f.MapValue(), v, path) })
 	}
 	switch {
-	case len(path) == 0:
-		var o object
-		m.Range(func(k protoreflect.MapKey, v protoreflect.Value) bool {
-			return o.add(k.String(), value(k.String(), v, nil))
-		})
-		return o.value()
-	case f.MapKey().Kind() == protoreflect.StringKind:
+	case len(path) > 0 && f.MapKey().Kind() == protoreflect.StringKind:
 		return value(path[0], m.Get(protoreflect.ValueOfString(path[0]).MapKey()), path[1:])
 	case m.Len() > maxSteps:
 		return tooMany
-	}
-	m.Range(func(k protoreflect.MapKey, v protoreflect.Value) bool {
-		if k.String() != path[0] {
-			return true
+	case len(path) == 0:
+		var o object
+		for _, e := range entriesOf(m) {
+			if key := e.key.String(); !o.add(key, value(key, e.value, nil)) {
+				break
+			}
 		}
-		found = value(path[0], v, path[1:])
-		return false
-	})
-	return found
+		return o.value()
+	}
+	for _, e := range entriesOf(m) {
+		if e.key.String() == path[0] {
+			return value(path[0], e.value, path[1:])
+		}
+	}
+	return engine.Value{}
+}
+
+type mapEntry struct {
+	key   protoreflect.MapKey
+	value protoreflect.Value
+}
+
+// entriesOf stands between a reader and Range, whose callback would move every reader to the heap.
+func entriesOf(m protoreflect.Map) []mapEntry {
+	entries := make([]mapEntry, 0, m.Len())
+	for key, value := range m.Range {
+		entries = append(entries, mapEntry{key, value})
+	}
+	return entries
 }
 
 // protoValue reads one value of the field f.

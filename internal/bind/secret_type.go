@@ -12,7 +12,7 @@ import (
 func (b *Binder) secretType(t reflect.Type) bool {
 	for range maxDepth {
 		switch kind := t.Kind(); {
-		case kind == reflect.String, classOf(t) == classBytes:
+		case kind == reflect.String, slices.Contains([]class{classBytes, classText, classMarshaler}, classOf(t)):
 			return b.secretText(t)
 		case kind == reflect.Map && b.secretText(t.Key()):
 			return true
