@@ -65,10 +65,10 @@ var archiveCases = []struct {
 // BenchmarkArchiveSQL runs the two programs in turn. Each one's best time counts, and the benchmark fails
 // unless their answers agree. The floor is the time to decompress the files on all cores, and do nothing else.
 func BenchmarkArchiveSQL(b *testing.B) {
-	duckdb, scrub, archives := testenv.Program(b, "duckdb"), scrubBinary(b), newArchives(b)
+	duckdb, scrub := testenv.Program(b, "duckdb"), scrubBinary(b)
 	for _, c := range archiveCases {
 		b.Run(c.name, func(b *testing.B) {
-			root := archives.root(b, c.in)
+			root := c.in.root(b)
 			theirSQL := strings.NewReplacer(append(c.theirs, "events",
 				fmt.Sprintf("read_json('%s/*/*/*/*.gz', format = 'newline_delimited', columns = {%s})", root, c.columns))...).Replace(c.sql)
 			scrubTime, duckTime, floor := time.Hour, time.Hour, time.Hour
@@ -148,7 +148,7 @@ func gunzipTime(b *testing.B, root string) time.Duration {
 
 // BenchmarkCat prints an archive to the null device, beside zcat, which drops no repeats and checks no times.
 func BenchmarkCat(b *testing.B) {
-	zcat, scrub, root := testenv.Program(b, "zcat"), scrubBinary(b), newArchives(b).root(b, usual)
+	zcat, scrub, root := testenv.Program(b, "zcat"), scrubBinary(b), usual.root(b)
 	null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
 	check(b, err)
 	defer null.Close()

@@ -2,6 +2,7 @@ package events
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -17,8 +18,10 @@ import (
 	"github.com/tinylib/msgp/msgp"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/scrub/scrub/collector/spool"
 	"github.com/scrub/scrub/integration/testenv"
 	"github.com/scrub/scrub/internal/archive"
+	"github.com/scrub/scrub/internal/event"
 )
 
 // In each run, every sender sends its batches.
@@ -147,20 +150,53 @@ func (r receiver) fluentRate(b *testing.B, forwarder bool) float64 {
 	})
 }
 
+// storeRate takes the senders' batches, as finished lines, through a spool to an archive in this process.
+func storeRate(b *testing.B) float64 {
+	var lines []byte
+	for i, ids := 0, event.NewSequence(); i < batchSize; i++ {
+		e := event.Event{Key: "ui.click", Time: time.Unix(1795689000+int64(i), 0), Host: "127.0.0.1", Data: appendRecord(nil, i)}
+		var err error
+		lines, err = e.AppendNumbered(lines, ids.Next())
+		check(b, err)
+	}
+	log, err := spool.Open(spool.Config{Dir: b.TempDir()})
+	check(b, err)
+	defer log.Close()
+	uploading, stop := context.WithCancel(b.Context())
+	var uploader, group errgroup.Group
+	start := time.Now()
+	uploader.Go(func() error { return spool.NewUploader(log, archive.New(b.TempDir()), 0).Run(uploading) })
+	for range senders {
+		group.Go(func() (err error) {
+			for i := 0; i < batches && err == nil; i++ {
+				err = log.Append(b.Context(), lines)
+			}
+			return err
+		})
+	}
+	err = group.Wait()
+	stop()
+	check(b, errors.Join(err, uploader.Wait()))
+	return runEvents / time.Since(start).Seconds()
+}
+
 // BenchmarkFluentIngest takes each server's best run. Scrub syncs before it acknowledges, and then
-// compresses. The peer does neither, and is run with both its default format and its binary one.
+// compresses. The peer does neither, and is run with both its default format and its binary one. The floor
+// is the ratio that syncing and compressing would leave if all else were free.
 func BenchmarkFluentIngest(b *testing.B) {
 	scrub := scrubBinary(b)
 	for _, sender := range []string{"logger", "forwarder"} {
 		b.Run(sender, func(b *testing.B) {
-			var ours, json, proto float64
+			var ours, json, proto, floor float64
 			for b.Loop() {
 				ours = max(ours, startScrub(b, scrub).fluentRate(b, sender == "forwarder"))
 				json = max(json, startOtelcol(b, "json").fluentRate(b, sender == "forwarder"))
 				proto = max(proto, startOtelcol(b, "proto").fluentRate(b, sender == "forwarder"))
+				floor = max(floor, storeRate(b))
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(ours, "events/s")
+			b.ReportMetric(floor/proto, "floor-x-otelcol-proto")
 			b.ReportMetric(ours/json, "x-otelcol-json")
 			b.ReportMetric(ours/proto, "x-otelcol-proto")
 		})

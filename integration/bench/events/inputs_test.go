@@ -2,11 +2,13 @@ package events
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
+	"log"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -56,18 +58,21 @@ func appendWideRecord(dst []byte, i int) []byte {
 		i%1_000_003, i%400, i%200, appendRecord(nil, i), i%500)
 }
 
-// archives makes each input when it is first wanted.
-type archives string
+// scratch holds the archives of all the benchmarks of a run, unless they are kept.
+var scratch string
 
-func newArchives(b *testing.B) archives {
-	if *keep != "" {
-		return archives(*keep)
+func TestMain(m *testing.M) {
+	var err error
+	if scratch, err = os.MkdirTemp("", "archives"); err != nil {
+		log.Fatal(err)
 	}
-	return archives(b.TempDir())
+	defer os.RemoveAll(scratch)
+	m.Run()
 }
 
-func (a archives) root(b *testing.B, in input) string {
-	root := filepath.Join(string(a), in.name)
+// root makes the archive when it is first wanted.
+func (in input) root(b *testing.B) string {
+	root := filepath.Join(cmp.Or(*keep, scratch), in.name)
 	if _, err := os.Stat(root); errors.Is(err, fs.ErrNotExist) {
 		var group errgroup.Group
 		group.SetLimit(runtime.GOMAXPROCS(0))
