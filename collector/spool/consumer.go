@@ -17,6 +17,9 @@ import (
 // archiveConsumer is the uploader's name. Every spool has it.
 const archiveConsumer = "archive"
 
+// cursorExt ends the name of a file that holds a consumer's last commit, in decimal.
+const cursorExt = ".cursor"
+
 // A Consumer reads a spool in order. After a crash it starts again from its last
 // commit, so it may see events twice. It is for one goroutine.
 type Consumer struct {
@@ -36,7 +39,19 @@ func (s *Spool) Consumer(name string) (*Consumer, error) {
 	return nil, fmt.Errorf("the spool was not opened with the consumer %q", name)
 }
 
-func (c *Consumer) path() string { return filepath.Join(c.spool.cfg.Dir, c.name+".cursor") }
+func (c *Consumer) path() string { return filepath.Join(c.spool.cfg.Dir, c.name+cursorExt) }
+
+// load reads the cursor, and leaves it as it is if none was ever saved.
+func (c *Consumer) load() error {
+	text, err := os.ReadFile(c.path())
+	if err == nil {
+		n, _ := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64) // if damaged, from the start
+		c.cursor = Position(max(n, 0))
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
 
 // loadConsumers reads the cursors, and so settles where the spool ends.
 func (s *Spool) loadConsumers() error {
@@ -44,10 +59,7 @@ func (s *Spool) loadConsumers() error {
 	var fallback Position
 	for _, name := range append([]string{archiveConsumer}, s.cfg.Consumers...) {
 		c := &Consumer{spool: s, name: name, cursor: fallback}
-		if text, err := os.ReadFile(c.path()); err == nil {
-			n, _ := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64) // if damaged, from the start
-			c.cursor = Position(max(n, 0))
-		} else if !errors.Is(err, fs.ErrNotExist) {
+		if err := c.load(); err != nil {
 			return err
 		}
 		s.consumers[name] = c
@@ -69,6 +81,23 @@ func (s *Spool) loadConsumers() error {
 		}
 	}
 	return nil
+}
+
+// warnOfAbsentConsumers names those that an earlier process had and this one lacks, if they were behind.
+// The spool does not wait for them, or a consumer that was given up would fill it.
+func (s *Spool) warnOfAbsentConsumers() {
+	entries, _ := os.ReadDir(s.cfg.Dir) // It has just been read.
+	for _, e := range entries {
+		name, ok := strings.CutSuffix(e.Name(), cursorExt)
+		if !ok || s.consumers[name] != nil {
+			continue
+		}
+		c := &Consumer{spool: s, name: name}
+		if c.load() == nil && len(s.segments) > 0 && s.segments[0].start <= c.cursor && c.cursor < s.end {
+			s.cfg.Logger.Warn("events that were waiting for an outlet will not be kept for it, since it is no longer set up",
+				"outlet", name, "bytes", s.end-c.cursor)
+		}
+	}
 }
 
 // slowest returns the consumer that is furthest behind. The caller holds s.mu.

@@ -1,7 +1,9 @@
 package spool
 
 import (
+	"log/slog"
 	"os"
+	"strings"
 	"testing"
 )
 
@@ -10,6 +12,11 @@ func TestFirstFormatStillOpens(t *testing.T) {
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, os.DirFS("testdata/v1")); err != nil {
 		t.Fatal(err)
+	}
+	var log strings.Builder
+	without, err := Open(Config{Dir: dir, Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	if err != nil || without.Close() != nil || !strings.Contains(log.String(), "outlet=amqp") {
+		t.Errorf("without the outlet that is behind: %v, and the log has %q", err, &log)
 	}
 	s, err := Open(Config{Dir: dir, Consumers: []string{"amqp"}})
 	if err != nil {

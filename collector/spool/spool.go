@@ -115,6 +115,7 @@ func Open(cfg Config) (*Spool, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the spool: %w", err), s.lock.Unlock())
 	}
+	s.warnOfAbsentConsumers()
 	return s, nil
 }
 

@@ -16,7 +16,7 @@ const (
 	// DefaultInterval is the longest that an event waits for its upload to start.
 	DefaultInterval = time.Minute
 	// uploadSize is the compressed size at which a batch is stored early.
-	uploadSize = 16 << 20
+	uploadSize = 8 << 20
 	// drainTimeout bounds the last upload, when Run is stopped.
 	drainTimeout = 10 * time.Second
 )

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/scrub/scrub/internal/schema"
 )
@@ -175,48 +174,4 @@ func floatText(f float64) string {
 		return strconv.FormatFloat(f, 'e', -1, 64)
 	}
 	return strconv.FormatFloat(f, 'f', -1, 64)
-}
-
-// appendJSON stops adding elements once b is over the limit of a value.
-func appendJSON(b []byte, v Value, depth int) []byte {
-	switch {
-	case v.IsNull() || depth == 0:
-		return append(b, "null"...)
-	case v.kind == tBool || v.IsNumber() && !math.IsNaN(v.Float()) && !math.IsInf(v.Float(), 0):
-		return append(b, scalarText(v)...)
-	case v.kind != tList && v.kind != tMap:
-		return appendJSONString(b, scalarText(v))
-	}
-	brackets, separators := "[]", ",,"
-	if v.kind == tMap { // Its elements are keys and values in turn.
-		brackets, separators = "{}", ",:"
-	}
-	b = append(b, brackets[0])
-	i := 0
-	for element := range v.Elements() {
-		if i > 0 {
-			b = append(b, separators[i%2])
-		}
-		if b, i = appendJSON(b, element, depth-1), i+1; len(b) > MaxValueBytes {
-			break
-		}
-	}
-	return append(b, brackets[1])
-}
-
-func appendJSONString(b []byte, s string) []byte {
-	b = append(b, '"')
-	for _, r := range s {
-		switch {
-		case len(b) > MaxValueBytes:
-			return b
-		case r == '"' || r == '\\':
-			b = append(b, '\\', byte(r))
-		case r < ' ':
-			b = hex.AppendEncode(append(b, `\u00`...), []byte{byte(r)})
-		default:
-			b = utf8.AppendRune(b, r)
-		}
-	}
-	return append(b, '"')
 }
