@@ -2,32 +2,23 @@ package diff
 
 import (
 	"bytes"
-	"encoding/json"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/scrub/scrub/internal/bind/raw"
+	"github.com/scrub/scrub/internal/jsonscan"
 )
 
 // HTTP is an HTTP body with no content coding. If it is JSON, whatever its
 // declared type, it is compared by value; anything else is compared whole. The
 // body must not change while the value is in use.
 func HTTP(body []byte) Value {
-	if text := bytes.TrimPrefix(body, []byte("\ufeff")); isJSON(text) {
+	if text := bytes.TrimPrefix(body, []byte("\ufeff")); jsonscan.Check(text) == nil {
 		return jsonValue(raw.String(bytes.TrimSpace(text)))
 	}
 	return opaque(body)
-}
-
-// isJSON prefers gjson, which is several times as fast, but recurses without a limit.
-func isJSON(text []byte) bool {
-	const safeDepth = 100_000
-	if len(text) > safeDepth && bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > safeDepth {
-		return json.Valid(text)
-	}
-	return gjson.ValidBytes(text)
 }
 
 // jsonValue is the text of a value in valid JSON.
@@ -56,7 +47,7 @@ func (v jsonValue) zero() Value           { return nil }
 func (v jsonValue) key() string {
 	switch v.shape() {
 	case shapeString:
-		return gjson.Parse(string(v)).Str
+		return gjson.Parse(string(v)).Str // which keeps apart bytes that are not UTF-8
 	case shapeNumber:
 		return canonicalNumber(string(v))
 	}
@@ -67,19 +58,18 @@ func (v jsonValue) members() []member {
 	if v.shape() != shapeObject {
 		return nil
 	}
-	members := make([]member, 0, 8)
-	gjson.Parse(string(v)).ForEach(func(name, value gjson.Result) bool {
-		members = append(members, member{name: name.Str, value: jsonValue(value.Raw)})
-		return true
-	})
+	members, c := make([]member, 0, 8), jsonscan.In(string(v))
+	for name, value, ok := c.Member(); ok; name, value, ok = c.Member() {
+		members = append(members, member{name: name, value: jsonValue(value)})
+	}
 	return members
 }
 
 func (v jsonValue) items() (items []Value) {
-	gjson.Parse(string(v)).ForEach(func(_, value gjson.Result) bool {
-		items = append(items, jsonValue(value.Raw))
-		return true
-	})
+	c := jsonscan.In(string(v))
+	for value, ok := c.Element(); ok; value, ok = c.Element() {
+		items = append(items, jsonValue(value))
+	}
 	return items
 }
 

@@ -2,7 +2,6 @@ package score
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
+	"github.com/scrub/scrub/internal/jsonscan"
 	"github.com/scrub/scrub/replay/collapse"
 	"github.com/scrub/scrub/replay/diff"
 	"github.com/scrub/scrub/replay/request"
@@ -90,7 +90,7 @@ func (e *Endpoint) learnRecorded(g *collapse.Group) {
 // isByteRange reports whether a is a piece of a body, which differs from other pieces though
 // nothing varies. A 206 with whole JSON is a page of a listing.
 func isByteRange(a *request.Answer) bool {
-	return a.Status == http.StatusPartialContent && !json.Valid(plainBody(a))
+	return a.Status == http.StatusPartialContent && jsonscan.Check(plainBody(a)) != nil
 }
 
 // values returns two answers' bodies for comparing, or nil if their bytes are the same.
