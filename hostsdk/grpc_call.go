@@ -173,9 +173,7 @@ func (h *Host) incomingMetadata(path []string) reader[grpcCall] {
 		}
 	}
 	key := strings.ToLower(path[0])
-	return func(ctx context.Context, _ *grpcCall) engine.Value {
-		return h.namedHeader(key, metadata.ValueFromIncomingContext(ctx, key))
-	}
+	return openHeader(h, key, func(ctx context.Context, _ *grpcCall) []string { return metadata.ValueFromIncomingContext(ctx, key) })
 }
 
 func (h *Host) outgoingMetadata(path []string) reader[grpcCall] {

@@ -13,21 +13,21 @@ func openHeaders[T any](h *Host, path []string, spell func(string) string, of fu
 	if len(path) == 0 {
 		return func(ctx context.Context, event *T) engine.Value { return h.headers(of(ctx, event)) }
 	}
-	name, key := strings.ToLower(path[0]), spell(path[0])
-	return func(ctx context.Context, event *T) engine.Value { return h.namedHeader(name, of(ctx, event)[key]) }
+	key := spell(path[0])
+	return openHeader(h, path[0], func(ctx context.Context, event *T) []string { return of(ctx, event)[key] })
 }
 
-// header returns the value of one HTTP header or gRPC metadata key, whose name is in lower case.
+// openHeader reads one header, given the way to its values.
+func openHeader[T any](h *Host, name string, values func(context.Context, *T) []string) reader[T] {
+	if name = strings.ToLower(name); h.secrets.Has(name) {
+		return func(context.Context, *T) engine.Value { return engine.Value{} }
+	}
+	return func(ctx context.Context, event *T) engine.Value { return h.header(name, values(ctx, event)) }
+}
+
+// header returns the value of one HTTP header or gRPC metadata key, whose name is in lower case and not secret.
 // Repeats are joined by commas, and binary values are in base64, as on the wire.
 func (h *Host) header(name string, values []string) engine.Value {
-	if h.secrets.Has(name) {
-		return engine.Value{}
-	}
-	return h.namedHeader(name, values)
-}
-
-// namedHeader is header for a name that a query spells out. Binding has refused it if it is secret.
-func (h *Host) namedHeader(name string, values []string) engine.Value {
 	switch {
 	case len(values) == 0:
 		return engine.Value{}
@@ -49,7 +49,9 @@ func (h *Host) namedHeader(name string, values []string) engine.Value {
 func (h *Host) headers(all map[string][]string) engine.Value {
 	entries := make([]engine.Entry, 0, len(all))
 	for name, values := range all {
-		name = strings.ToLower(name)
+		if name = strings.ToLower(name); h.secrets.Has(name) {
+			values = nil
+		}
 		entries = append(entries, engine.Entry{Key: name, Value: h.header(name, values)})
 	}
 	return engine.Map(entries)

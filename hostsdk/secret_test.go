@@ -51,6 +51,15 @@ func TestASecretDoesNotLeaveItsHost(t *testing.T) {
 		}
 	}
 
+	// A header is found in any case, so no spelling of its name may pass for a harmless one.
+	for _, name := range []string{"x-aUth", "authorİzation"} {
+		plan, _ := fleet.Compile("grpc.client", `SELECT metadata['link'] FROM grpc.client`)
+		plan.Inputs[0].Path[1] = name
+		if _, reason := fleet.Lease(plan); !strings.Contains(reason, "secret") {
+			t.Errorf("a plan that reads the header %s gave %q", name, reason)
+		}
+	}
+
 	queries := map[*agenttest.Query]string{
 		run(t, host, fleet, "login", `SELECT account, accounts, form, extra, extra.email FROM login`): "{birthday:NULL email:NULL name:n new_password:NULL} | " +
 			"[{birthday:NULL email:NULL name:n new_password:NULL}] | {X-Api-Key:NULL} | {birthday:NULL email:NULL name:n new_password:NULL} | NULL",

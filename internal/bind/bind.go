@@ -118,7 +118,7 @@ func Check(s *scrubv1.StreamSchema, in *scrubv1.Input) error {
 		for ; t.GetKind() == schema.List; t = t.GetElement() {
 			listed = true
 		}
-		secret := secrets.Has(step)
+		secret := secrets.Has(step) || secrets.Has(strings.ToLower(step)) // Headers are found in any case.
 		switch t.GetKind() {
 		case schema.Dynamic:
 		case schema.Map:

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"reflect"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -293,9 +294,15 @@ func TestCheck(t *testing.T) {
 }
 
 type (
-	money    struct{ cents int }
-	password struct{ text string }
-	apiKey   struct{ text string }
+	money            struct{ cents int }
+	password         struct{ text string }
+	apiKey           struct{ text string }
+	optional[T any]  struct{ value T }
+	sensitive[T any] struct{ optional[T] }
+	cart             struct{ mu sync.Mutex }
+	login            struct {
+		Email string `scrub:"redact"`
+	}
 )
 
 func (m money) MarshalJSON() ([]byte, error) {
@@ -303,6 +310,14 @@ func (m money) MarshalJSON() ([]byte, error) {
 		return nil, errors.New("hunter2")
 	}
 	return fmt.Appendf(nil, `{"cents": %d, "token": "hunter2"}`, m.cents), nil
+}
+
+func (o optional[T]) MarshalJSON() ([]byte, error) { return json.Marshal(o.value) }
+
+func (c *cart) MarshalText() ([]byte, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return nil, nil
 }
 
 func (p password) MarshalJSON() ([]byte, error) { return json.Marshal(p.text) }
@@ -313,9 +328,20 @@ func TestOpaqueTypesReadAsTheyMarshal(t *testing.T) {
 		Price, Debt money
 		A           password
 		B           *apiKey
-	}{money{450}, money{-1}, password{"hunter2"}, &apiKey{"hunter2"}}
+		C           sensitive[string]
+		Count       optional[int]
+		Login       optional[login]
+		Any         optional[any]
+		Cart        *cart
+	}{
+		money{450}, money{-1}, password{"hunter2"}, &apiKey{"hunter2"}, sensitive[string]{optional[string]{"hunter2"}},
+		optional[int]{3}, optional[login]{login{"hunter2"}}, optional[any]{login{"hunter2"}}, &cart{},
+	}
+	event.Cart.mu.Lock()
+	defer event.Cart.mu.Unlock()
 	for path, want := range map[string]string{
-		"price": "{cents:450 token:NULL}", "price.cents": "450", "a": "NULL", "b": "NULL",
+		"price": "{cents:450 token:NULL}", "price.cents": "450", "a": "NULL", "b": "NULL", "c": "NULL",
+		"count": "3", "login": bind.Opaque, "any": bind.Opaque, "cart": bind.Opaque, "login.email": "failed: a value cannot safely be read (opaque)",
 		"debt": "failed: a value's MarshalText or MarshalJSON method failed",
 	} {
 		if got := column(t, event, path); got != want {

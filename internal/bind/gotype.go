@@ -50,6 +50,8 @@ type goType struct {
 	secret bool
 	// locked is set for a struct that has a mutex.
 	locked bool
+	// opaque is set if only a method could read the type, and it is not safe to call.
+	opaque bool
 }
 
 func (b *Binder) typeOf(t reflect.Type) *goType {
@@ -58,9 +60,10 @@ func (b *Binder) typeOf(t reflect.Type) *goType {
 	}
 	gt := &goType{class: classOf(t), secret: b.secretType(t)}
 	gt.layout, _ = engine.LayoutOf(t)
-	gt.locked = (gt.class == classStruct || gt.class == classMarshaler) && hasMutex(t)
+	gt.opaque = (gt.class == classText || gt.class == classMarshaler) && b.unsafeToMarshal(t, gt.class, map[reflect.Type]bool{})
 	if gt.class == classStruct {
 		b.addFields(&gt.fields, t)
+		gt.locked = hasMutex(t)
 	} else if gt.class == classMessage {
 		gt.fields = b.generatedFields(t)
 	}

@@ -32,6 +32,8 @@ func (r *reader) goValue(v reflect.Value, path []string) engine.Value {
 		return engine.Value{}
 	case t.locked && r.logged:
 		return unread(Locked, path)
+	case t.opaque:
+		return unread(Opaque, path)
 	}
 	switch t.class {
 	case classInterface:
@@ -206,6 +208,8 @@ func (r *reader) keyText(key reflect.Value) string {
 	switch t := r.typeOf(key.Type()); {
 	case t.secret:
 		return schema.Redacted
+	case t.opaque:
+		return Opaque
 	case key.Kind() == reflect.String:
 		return key.String()
 	case t.class == classText || t.class == classEnum:

@@ -23,7 +23,7 @@ const (
 // unread gives a value's stand-in. A path into the value fails, since NULL would be a wrong answer.
 func unread(standIn string, path []string) engine.Value {
 	if len(path) > 0 {
-		return engine.Fail("a log attribute cannot safely be read " + standIn)
+		return engine.Fail("a value cannot safely be read " + standIn)
 	}
 	return engine.String(standIn)
 }
