@@ -74,6 +74,9 @@ func (a *app) cat(ctx context.Context, from *archive.Archive, q archive.Query) e
 	}
 	a.notef("%s, %s: events %d, files %d, repeats dropped %d",
 		textout.Safe(from.Root()), q.Times, sum.Events, sum.Files, sum.Repeats)
+	if sum.Events == 0 {
+		a.notef("the newest events reach the archive within about a minute")
+	}
 	if len(sum.Damaged) > 0 {
 		return incomplete("the archive is damaged, so events may be missing")
 	}
