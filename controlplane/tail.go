@@ -20,6 +20,8 @@ const (
 	maxTails, maxTailPatterns = 64, 100
 	// tailBytes is how far a tail may fall behind before it misses events.
 	tailBytes = 16 << 20
+	// tailMessageBytes is where a message of events is ended.
+	tailMessageBytes = 256 << 10
 	// tailSilence is how long a collector may leave a tail's orders unanswered before the tail is told.
 	tailSilence = 5 * time.Second
 )
@@ -173,7 +175,7 @@ func (t *tail) next(first bool) *scrubv1.TailEventsResponse {
 	}
 	response := &scrubv1.TailEventsResponse{Missed: t.missed, Warnings: t.warnings}
 	t.missed, t.warnings = 0, nil
-	for floor := t.bytes - resultBytes/4; !first && len(t.events) > 0 && t.bytes > floor; {
+	for floor := t.bytes - tailMessageBytes; !first && len(t.events) > 0 && t.bytes > floor; {
 		response.Events = append(response.Events, t.pop())
 	}
 	return response
