@@ -276,6 +276,10 @@ func signsIn(p *page) {
 	signIn("wrong-token-0123456789")
 	p.see(".notice", "does not accept")
 	p.look("signin-failed")
+	// The same token again is put to the server again, and so ends at the same form.
+	read[bool](p, script(`document.querySelector('.signin').classList.toggle('old')`))
+	signIn("wrong-token-0123456789")
+	p.see(".signin:not(.old) .notice", "does not accept")
 	signIn(robot)
 	p.see(".state", "needs the role query")
 	p.look("forbidden")

@@ -63,19 +63,14 @@ func script(name string) *redis.Script {
 // silenceClient stops go-redis from printing to stderr the errors that it also returns.
 var silenceClient = sync.OnceFunc(logging.Disable)
 
-// Connect returns a client for the Redis at address, which is host:port or a redis:// or rediss://
-// URL. If that server is a node of a cluster, the client is for the whole cluster.
-func Connect(ctx context.Context, address string) (redis.UniversalClient, error) {
-	return Credentials{}.Connect(ctx, address)
-}
-
 // Credentials get a client into a Redis that is secured. What is set overrides the URL.
 type Credentials struct {
 	TLS      *tls.Config
 	Password string
 }
 
-// Connect is like the function Connect.
+// Connect returns a client for the Redis at address, which is host:port or a redis:// or rediss://
+// URL. If that server is a node of a cluster, the client is for the whole cluster.
 func (c Credentials) Connect(ctx context.Context, address string) (redis.UniversalClient, error) {
 	silenceClient()
 	if !strings.Contains(address, "://") {
