@@ -37,7 +37,7 @@ func TestWireRowsDecodeToRows(t *testing.T) {
 		t.Errorf("%d rows came, want 15", n)
 	}
 	var last error
-	for _, last = range WireRows(plan, data[:len(data)-1]) { //nolint:revive // Only the last matters.
+	for _, last = range WireRows(plan, data[:len(data)-1]) {
 	}
 	if last == nil {
 		t.Error("a row that is cut short gave no error")
