@@ -9,7 +9,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -29,8 +28,8 @@ import (
 const (
 	// Consumer is the name to give in spool.Config.Consumers.
 	Consumer = "amqp"
-	// DefaultExchange is used if Config names none.
-	DefaultExchange = "scrub.events"
+	// Exchange is declared as a durable topic exchange.
+	Exchange = "scrub.events"
 
 	window         = 2048        // messages sent before waiting for their confirms
 	commitInterval = time.Second // a commit syncs, so it is not done for each event
@@ -41,11 +40,7 @@ const (
 type Config struct {
 	// URL is amqp://user:password@host:port/vhost, or amqps:// for TLS, with the
 	// parameters cacertfile, certfile, keyfile and server_name_indication.
-	URL string
-	// Exchange is declared as a durable topic exchange.
-	Exchange string
-	// TLS, if not nil, replaces the URL's TLS parameters.
-	TLS    *tls.Config
+	URL    string
 	Logger *slog.Logger
 }
 
@@ -67,14 +62,11 @@ func New(s *spool.Spool, cfg Config) (*AMQP, error) {
 	if err != nil { // whose text may quote the password
 		return nil, errors.New("bad AMQP URL: write amqp://user:password@host:5672/vhost, or amqps:// for TLS")
 	}
-	if cfg.TLS != nil && uri.Scheme != "amqps" {
-		return nil, errors.New("TLS to the AMQP broker needs an amqps:// URL")
-	}
 	from, err := s.Consumer(Consumer)
 	if err != nil {
 		return nil, err
 	}
-	cfg.Exchange, cfg.Logger = cmp.Or(cfg.Exchange, DefaultExchange), cmp.Or(cfg.Logger, slog.Default())
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	return &AMQP{cfg: cfg, addr: net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port)),
 		from: from, confirmed: from.Position(), committed: from.Position()}, nil
 }
@@ -131,8 +123,8 @@ func (o *AMQP) session(ctx context.Context) error {
 		return err
 	}
 	closed := ch.NotifyClose(make(chan *amqp.Error, 1))
-	if err := ch.ExchangeDeclare(o.cfg.Exchange, amqp.ExchangeTopic, true, false, false, false, nil); err != nil {
-		return fmt.Errorf("declaring the topic exchange %q: %w", o.cfg.Exchange, err)
+	if err := ch.ExchangeDeclare(Exchange, amqp.ExchangeTopic, true, false, false, false, nil); err != nil {
+		return fmt.Errorf("declaring the topic exchange %q: %w", Exchange, err)
 	}
 	if err := ch.Confirm(false); err != nil {
 		return err
@@ -165,9 +157,8 @@ func (o *AMQP) connect(ctx context.Context) (*amqp.Connection, error) {
 	properties := amqp.NewConnectionProperties()
 	properties.SetClientConnectionName("scrub collector")
 	return amqp.DialConfig(o.cfg.URL, amqp.Config{
-		TLSClientConfig: o.cfg.TLS.Clone(),
-		Properties:      properties,
-		Locale:          "en_US",
+		Properties: properties,
+		Locale:     "en_US",
 		Dial: func(network, addr string) (net.Conn, error) {
 			conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, addr)
 			if err != nil {
@@ -196,7 +187,7 @@ func (o *AMQP) publishWindow(ctx context.Context, ch *amqp.Channel) error {
 			if !ok {
 				continue
 			}
-			confirm, err := ch.PublishWithDeferredConfirm(o.cfg.Exchange, key, false, false, msg)
+			confirm, err := ch.PublishWithDeferredConfirm(Exchange, key, false, false, msg)
 			if err != nil {
 				return err
 			}

@@ -2,7 +2,6 @@ package outlet
 
 import (
 	"context"
-	"crypto/tls"
 	"log/slog"
 	"net"
 	"strings"
@@ -25,7 +24,7 @@ func openSpool(t *testing.T) *spool.Spool {
 }
 
 func TestBadSettingsAreRefusedWithoutThePassword(t *testing.T) {
-	for _, cfg := range []Config{{URL: "amqp://u:hunter2@h:port"}, {URL: "http://u:hunter2@h"}, {URL: "amqp://u:hunter2@h", TLS: &tls.Config{}}} {
+	for _, cfg := range []Config{{URL: "amqp://u:hunter2@h:port"}, {URL: "http://u:hunter2@h"}} {
 		if _, err := New(openSpool(t), cfg); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v", cfg.URL, err)
 		}

@@ -34,14 +34,14 @@ func channel(t *testing.T, url string) *amqp.Channel {
 	t.Cleanup(func() { conn.Close() })
 	ch, err := conn.Channel()
 	check(t, err)
-	check(t, ch.ExchangeDeclare(outlet.DefaultExchange, amqp.ExchangeTopic, true, false, false, false, nil))
+	check(t, ch.ExchangeDeclare(outlet.Exchange, amqp.ExchangeTopic, true, false, false, false, nil))
 	return ch
 }
 
 func subscribe(t *testing.T, ch *amqp.Channel, pattern string) (queue string) {
 	q, err := ch.QueueDeclare("", false, false, true, false, nil)
 	check(t, err)
-	check(t, ch.QueueBind(q.Name, pattern, outlet.DefaultExchange, false, nil))
+	check(t, ch.QueueBind(q.Name, pattern, outlet.Exchange, false, nil))
 	return q.Name
 }
 
@@ -139,7 +139,7 @@ func testRestart(t *testing.T, broker *testenv.RabbitMQServer) {
 	s, ch := newServer(t, "dev", "", "--amqp", broker.URL), channel(t, broker.URL)
 	_, err := ch.QueueDeclare(queue, true, false, false, false, nil)
 	check(t, err)
-	check(t, ch.QueueBind(queue, "order.*", outlet.DefaultExchange, false, nil))
+	check(t, ch.QueueBind(queue, "order.*", outlet.Exchange, false, nil))
 	send := func(first, count int) {
 		var body strings.Builder
 		for i := range count {

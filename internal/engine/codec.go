@@ -74,17 +74,20 @@ func (d *decoder) take(n uint64) string {
 }
 
 func (d *decoder) byte() byte {
-	if s := d.take(1); s != "" {
-		return s[0]
+	if !d.more() {
+		d.fail()
+		return 0
 	}
-	return 0
+	c := d.data[0]
+	d.data = d.data[1:]
+	return c
 }
 
 func (d *decoder) uvarint() (u uint64) {
-	for shift := 0; shift < 64; shift += 7 {
-		c := d.byte()
-		u |= uint64(c&0x7f) << shift
-		if c < 0x80 {
+	for i := range min(len(d.data), binary.MaxVarintLen64) {
+		c := d.data[i]
+		if u |= uint64(c&0x7f) << (7 * uint(i) & 63); c < 0x80 {
+			d.data = d.data[i+1:]
 			return u
 		}
 	}

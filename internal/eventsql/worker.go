@@ -20,7 +20,7 @@ const (
 	// bufferBytes allows for a Buffer itself.
 	bufferBytes = 512
 	// cachedGroups is about as many groups as fit a core's cache.
-	cachedGroups = 4096
+	cachedGroups = 2048
 	ripeRows     = 512
 )
 
@@ -126,7 +126,7 @@ func (w *worker) isRipe(b *buffer) bool {
 	if w.run.Plan.GetGrouping() == nil {
 		return b.events == ripeRows
 	}
-	return b.Groups() == cachedGroups && b.events < cachedGroups+cachedGroups/16
+	return b.Groups() == cachedGroups && b.events < cachedGroups+cachedGroups/32
 }
 
 // reserve never refuses, since the worker makes room before its next event.
