@@ -61,10 +61,11 @@ func (b *Binder) typeOf(t reflect.Type) *goType {
 	gt := &goType{class: classOf(t), secret: b.secretType(t)}
 	gt.layout, _ = engine.LayoutOf(t)
 	gt.opaque = (gt.class == classText || gt.class == classMarshaler) && b.unsafeToMarshal(t, gt.class, map[reflect.Type]bool{})
-	if gt.class == classStruct {
+	switch gt.class {
+	case classStruct:
 		b.addFields(&gt.fields, t)
 		gt.locked = hasMutex(t)
-	} else if gt.class == classMessage {
+	case classMessage:
 		gt.fields = b.generatedFields(t)
 	}
 	b.types.Store(t, gt)

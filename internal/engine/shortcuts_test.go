@@ -63,3 +63,18 @@ func TestPatternsAgreeWithRegexp(t *testing.T) {
 		check(`s LIKE '`+pattern+`'`, regexp.MustCompile("^"+strings.NewReplacer("%", ".*", "_", ".").Replace(pattern)+"$"))
 	}
 }
+
+// A table counts its room when it grows, so it may be over its limit with that room still empty.
+func TestATableFillsTheRoomThatItHasPaidFor(t *testing.T) {
+	q, events := compile(t, `SELECT i, count(*) FROM e GROUP BY 1`), make([]event, 1024)
+	for i := range events {
+		events[i].I = int64(i)
+	}
+	half, _ := engine.NewTable(q.plan, engine.Limits{})
+	if err := half.Merge(q.gather(engine.Stratum{}, events[:513])[0].Data); err != nil {
+		t.Fatal(err)
+	}
+	if got := q.answer(t, engine.Limits{Bytes: half.Bytes()}, events); len(got) != len(events) {
+		t.Errorf("%d groups make %d rows in the memory that 513 took", len(events), len(got))
+	}
+}
