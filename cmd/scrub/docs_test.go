@@ -101,6 +101,9 @@ func TestDocsNameRealFlags(t *testing.T) {
 			}
 		}
 		for _, m := range command.FindAllStringSubmatch(text, -1) {
+			if m[1] == "spool" { // the first line of a spool's file
+				continue
+			}
 			cmd, _, err := root.Find(m[1:2])
 			if err != nil || slices.ContainsFunc(name.FindAllString(m[2], -1), func(flag string) bool {
 				return flag != "--help" && cmd.Flags().Lookup(flag[2:]) == nil
