@@ -311,53 +311,12 @@ func TestTheWrongServerEndsTheRunWithNoRows(t *testing.T) {
 	}
 }
 
-// mixed returns a capture of many items, each asked for over HTTP at httpHost and twice over gRPC.
-func mixed(t *testing.T, items int, httpHost string) string {
-	var c capturetest.Capture
-	for i := range items {
-		id := fmt.Sprint(i)
-		call := record("http", id)
-		call.GetHttp().Host = httpHost
-		c.Add(call, record(capturetest.Get, id), record(capturetest.Get, id))
-	}
-	return c.Save(t)
-}
-
-func TestRequestsOfAProtocolThatTheTargetLacksAreSkipped(t *testing.T) {
-	for _, items := range []int64{1, 100} {
-		archive := mixed(t, int(items), "store.internal:8080")
-		for kind, skipped := range map[string]int64{"http": 2 * items, capturetest.Get: items} {
-			for _, baseline := range []string{"", build("").serve(t, kind)} {
-				var rows int64
-				r := run(t, replay.Config{
-					Archive: archive, Target: build("").serve(t, kind), Baseline: baseline, Ignore: []string{"created", "**.trace_id"},
-					Each: func(report.Row) error { rows++; return nil },
-				})
-				if r.Failure != "" || r.Incomplete != nil || *r.Score != 1 || rows != items || r.Sent != items || int64(r.Distinct) != items ||
-					r.Read != 3*items || r.Used != r.Read-skipped || !maps.Equal(r.Skipped, map[string]int64{"other_protocol": skipped}) {
-					t.Errorf("%d items at a server of %s gave %d rows and %+v", items, kind, rows, r)
-				}
-			}
-		}
-	}
-}
-
-func TestAProtocolThatTheTargetShouldServeIsNotPassedOver(t *testing.T) {
-	config := replay.Config{Archive: mixed(t, 30, "store.internal:9000"), Target: build("").serve(t, capturetest.Get)}
-	if r := run(t, config); r.Failure != "" || len(r.Incomplete) != 1 || !strings.Contains(r.Incomplete[0], "served both") {
-		t.Errorf("where one address served both: failure %q, incomplete %q", r.Failure, r.Incomplete)
-	}
-	config.Archive, config.Baseline = mixed(t, 30, "store.internal:8080"), build("").serve(t, "http")
-	if r := run(t, config); r.Verdicts[score.Error] != 30 || len(r.Skipped) > 0 {
-		t.Errorf("where the baseline serves it: %v, and skipped %v", r.Verdicts, r.Skipped)
-	}
-}
-
-func TestAFailureSaysThatSeveralServicesWereReplayed(t *testing.T) {
-	c := new(capturetest.Capture).Add(record("http", "a"), record("http", "a"), record("http", "b"))
-	c.Events[2].Service = "other"
-	if r := run(t, replay.Config{Archive: c.Save(t), Target: build("status").serve(t, "http")}); !strings.Contains(r.Failure, "2 services, and --service store") {
-		t.Errorf("the failure is %q", r.Failure)
+// The target may be a build that has stopped serving one, so they cannot be passed over.
+func TestAServerOfOneProtocolFailsTheRequestsOfTheOther(t *testing.T) {
+	archive := new(capturetest.Capture).Add(record("http", "a"), record(capturetest.Get, "a"), record(capturetest.Get, "a")).Save(t)
+	r := run(t, replay.Config{Archive: archive, Target: build("").serve(t, capturetest.Get)})
+	if found := findings(r); r.Verdicts[score.Pass] != 1 || r.Failure == "" || len(found) != 1 || !strings.Contains(found[0], "--method") {
+		t.Errorf("got %v, %q", r.Verdicts, found)
 	}
 }
 

@@ -2,7 +2,6 @@ package replay
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -15,7 +14,6 @@ import (
 	"github.com/scrub/scrub/replay/report"
 	"github.com/scrub/scrub/replay/request"
 	"github.com/scrub/scrub/replay/score"
-	"github.com/scrub/scrub/replay/send"
 )
 
 // maxHeld bounds the results, and their differences, that wait for a later
@@ -38,7 +36,6 @@ type run struct {
 	builder    *report.Builder
 	held       []score.Result // oldest first
 	heldSize   int
-	unserved   unserved
 	uncompared int64
 	lag        time.Duration
 	failure    error
@@ -90,7 +87,6 @@ func (r *run) describe(summary *report.Report) {
 	if r.Speed > 0 {
 		summary.LagMillis = new(float64(r.lag.Microseconds()) / 1000)
 	}
-	r.describeUnserved(summary)
 	r.builder.Finish(summary, r.MinScore)
 	if services := r.endpoints.Services; summary.Failure != "" && len(services) > 1 && len(r.Choose.Services) == 0 {
 		summary.Failure += fmt.Sprintf("; the captures are of %d services, and --service %s would pick one", len(services), services[0])
@@ -107,14 +103,14 @@ func (r *run) describe(summary *report.Report) {
 
 // add takes a worker's result. It holds back two kinds: a body that differs,
 // since the baseline may yet show that field to be noise, and a refusal by a
-// target that may turn out to be the wrong one, altogether or for that protocol.
+// target that may turn out to be the wrong one altogether.
 func (r *run) add(result *score.Result, lag time.Duration) {
 	r.Progress.Sent.Add(1)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lag = max(r.lag, lag)
 	doubtful := r.baseline != nil && (len(result.Diffs) > 0 || !r.baseline.reached.Load())
-	if !doubtful && r.target.reached.Load() && !r.isUnserved(result) {
+	if !doubtful && r.target.reached.Load() {
 		r.settle(result)
 		return
 	}
@@ -127,16 +123,8 @@ func (r *run) add(result *score.Result, lag time.Duration) {
 	}
 }
 
-func (r *run) isUnserved(result *score.Result) bool {
-	return errors.Is(result.Err, send.ErrWrongProtocol) && r.unproven(result.Request.Protocol)
-}
-
 // settle passes a result on. It needs the lock, if any worker is running.
 func (r *run) settle(result *score.Result) {
-	if r.isUnserved(result) {
-		r.unserved.add(&result.Group)
-		return
-	}
 	result.Settle()
 	r.builder.Add(result)
 	if result.Verdict.Fails() {
@@ -163,12 +151,4 @@ func (r *run) note(s *server, protocol request.Protocol, err error) {
 		r.failure = fmt.Errorf("%s %w", s.flag, err)
 		r.abort(r.failure)
 	}
-}
-
-// skip takes a row that was not sent, as the target does not speak its protocol.
-func (r *run) skip(g *collapse.Group) {
-	r.Progress.Planned.Add(-1)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.unserved.add(g)
 }

@@ -11,21 +11,17 @@ import (
 )
 
 // maxRefusals is how many requests of a protocol a server may turn away, having
-// taken none, before the run gives up on that protocol.
+// taken none, before the run gives up on it.
 const maxRefusals = 16
 
-// server is a target or a baseline, with what is known of it so far. The arrays
-// are by protocol.
+// server is a target or a baseline, with what is known of it so far.
 type server struct {
 	*send.Client
 	flag string
 	// reached is set once it has taken a request, whatever came of that.
 	reached atomic.Bool
-	// answered is set once it has answered one.
-	answered [2]atomic.Bool
-	// refusals counts the requests that it could not take, and foreign those
-	// among them that it met with another protocol.
-	refusals, foreign [2]atomic.Int64
+	// refusals counts, by protocol, the requests that it could not take before that.
+	refusals [2]atomic.Int64
 }
 
 // connect returns nil for no server. Unless this is a dry run it checks that
@@ -56,15 +52,9 @@ func (s *server) close() {
 // note takes in how a request went.
 func (s *server) note(protocol request.Protocol, err error) {
 	switch {
-	case s.answered[protocol].Load():
-	case errors.Is(err, send.ErrWrongProtocol):
-		s.foreign[protocol].Add(1)
-		fallthrough
-	case errors.Is(err, send.ErrUnreachable):
+	case s.reached.Load():
+	case errors.Is(err, send.ErrWrongProtocol), errors.Is(err, send.ErrUnreachable):
 		s.refusals[protocol].Add(1)
-	case err == nil:
-		s.answered[protocol].Store(true)
-		fallthrough
 	default:
 		s.reached.Store(true)
 	}

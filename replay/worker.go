@@ -34,10 +34,6 @@ func (w *worker) work(ctx context.Context) {
 	r := &w.result
 	for i := w.next.Add(1) - 1; i < int64(w.table.Len()); i = w.next.Add(1) - 1 {
 		*r = score.Result{Group: w.table.Group(int(i))}
-		if w.givenUp(r.Request.Protocol) {
-			w.skip(&r.Group)
-			continue
-		}
 		r.Endpoint, r.History = w.endpoints.Of(&r.Group), score.HistoryOf(&r.Group)
 		lag := w.pace.awaitTurn(ctx, r.Request.Time)
 		if ctx.Err() != nil {

@@ -64,7 +64,7 @@ stream is then events, and WINDOW goes by each event's own time.`,
 				return err
 			}
 			return a.showResults(cmd.Context(), nil, *format, check, follow)
-		case onCommandLine(cmd, "archive"):
+		case onCommandLine(cmd, "archive") && fitsArchive(text):
 			return usageError(cmd, errors.New("only a query with --from or --to reads the archive; for all of it, give --to now"))
 		}
 		return a.queryLive(cmd.Context(), text, *format, check, *detach)

@@ -91,3 +91,9 @@ func showHistory(ctx context.Context, q eventsql.Query, from *archive.Archive, v
 	})
 	return q.Run(ctx, from, show)
 }
+
+// fitsArchive reports whether the archive could answer a query, so that asking the live services might be a mistake.
+func fitsArchive(text string) bool {
+	_, err := sql.Compile(text, eventsql.Fleet(), sql.Limits{})
+	return err == nil
+}

@@ -11,33 +11,35 @@ func (r *reader) element(path []string, read func(path []string) engine.Value) e
 	if len(path) == 0 {
 		return r.hidePair(read(nil))
 	}
-	if schema.RoleOf(path[0]) == schema.Labelled {
-		for i := range schema.Labels {
-			if label := read(schema.Labels[i : i+1]); label.Failed() {
-				return label
-			} else if r.secretLabel(label) {
-				return engine.Value{}
-			}
-		}
+	v := read(path)
+	if schema.RoleOf(path[0]) != schema.Labelled || v.IsNull() {
+		return v
 	}
-	return read(path)
+	for i := range schema.Labels {
+		before := r.steps
+		label := read(schema.Labels[i : i+1])
+		if label.Failed() {
+			return label
+		} else if r.secretLabel(label, v) {
+			return engine.Value{}
+		}
+		r.steps = max(before, r.steps-2) // Looking for a label that is text is no part of the value.
+	}
+	return v
 }
 
-func (b *Binder) secretLabel(v engine.Value) bool {
-	return v.Kind() == schema.String && b.secrets.Has(v.Text())
+func (b *Binder) secretLabel(label, value engine.Value) bool {
+	return (label.Kind() == schema.String || label.Kind() == schema.Bytes) && b.secrets.HasLabel(label.Text(), value.IsNumber())
 }
 
 // hidePair takes the value out of a record, or a list of two strings, whose label is secret.
 func (b *Binder) hidePair(v engine.Value) engine.Value {
 	switch v.Kind() {
 	case schema.Map:
-		var secret, valued bool
 		for key, part := range v.Entries() {
-			role := schema.RoleOf(key)
-			secret, valued = secret || role == schema.Label && b.secretLabel(part), valued || role == schema.Labelled
-		}
-		if secret && valued {
-			return withoutLabelled(v)
+			if schema.RoleOf(key) == schema.Label && b.secretLabel(part, engine.Value{}) {
+				v = b.withoutLabelled(v, part)
+			}
 		}
 	case schema.List:
 		two := make([]engine.Value, 0, 3)
@@ -46,7 +48,7 @@ func (b *Binder) hidePair(v engine.Value) engine.Value {
 				break
 			}
 		}
-		if len(two) == 2 && two[1].Kind() == schema.String && b.secretLabel(two[0]) {
+		if len(two) == 2 && (two[1].Kind() == schema.String || two[1].Kind() == schema.Bytes) && b.secretLabel(two[0], two[1]) {
 			var list engine.ListBuilder
 			list.Add(two[0])
 			list.Add(engine.Value{})
@@ -56,10 +58,10 @@ func (b *Binder) hidePair(v engine.Value) engine.Value {
 	return v
 }
 
-func withoutLabelled(pair engine.Value) engine.Value {
+func (b *Binder) withoutLabelled(pair, label engine.Value) engine.Value {
 	var o object
 	for key, part := range pair.Entries() {
-		if schema.RoleOf(key) == schema.Labelled {
+		if schema.RoleOf(key) == schema.Labelled && b.secretLabel(label, part) {
 			part = engine.Value{}
 		}
 		if !o.add(key, part) {

@@ -2,6 +2,7 @@ package bind_test
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/types/known/anypb"
@@ -37,5 +38,32 @@ func TestPairsInLists(t *testing.T) {
 	const want = `[{"key":"X-Api-Key","stringValue":null},{"key":"token","n":1.0},["cookie",null],["cookie",2]]`
 	if got, err := bind.New(schema.Secrets{}).AppendJSON(nil, json.RawMessage(doc)); string(got) != want {
 		t.Errorf("it is published as %s, %v", got, err)
+	}
+}
+
+func TestLabelsThatAreProseOrBytes(t *testing.T) {
+	type item struct {
+		Name  string
+		Value int
+	}
+	event := &struct {
+		Items, Many []item
+		Kafka       []struct{ Key, Value []byte }
+		Upper       []map[string]string
+		Form        []struct{ Name, Value string }
+	}{
+		[]item{{"Chocolate Chip Cookie", 3}, {"Safety Pin", 2}, {"tokens", 120}, {"PIN", 1234}}, make([]item, 20_000),
+		[]struct{ Key, Value []byte }{{[]byte("Authorization"), []byte("hunter2")}},
+		[]map[string]string{{"NAME": "password", "VALUE": "hunter2"}},
+		[]struct{ Name, Value string }{{"New Password", "hunter2"}, {"Access Token", "hunter2"}, {"Fortune Cookie", "a"}},
+	}
+	for path, want := range map[string]string{
+		"items.value": "[3 2 120 NULL]", "kafka.value": "[NULL]", "upper.VALUE": "[NULL]", "form.value": "[NULL NULL a]",
+		"items": "[{name:Chocolate Chip Cookie value:3} {name:Safety Pin value:2} {name:tokens value:120} {name:PIN value:NULL}]",
+		"kafka": "[{key:0x417574686f72697a6174696f6e value:NULL}]", "many.value": "[0" + strings.Repeat(" 0", 19_999) + "]",
+	} {
+		if got := column(t, event, path); got != want {
+			t.Errorf("%s is %.200s, want %.200s", path, got, want)
+		}
 	}
 }

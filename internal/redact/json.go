@@ -145,7 +145,7 @@ func (s *scanner) members(closer byte) bool {
 	if closer == ']' && (p.members != 2 || len(s.path) == 0 || !s.path[len(s.path)-1].element) {
 		return false
 	}
-	return p.valued && (p.secret || p.label != "" && s.secretName(p.label))
+	return p.valued && (p.secret || p.label != "" && s.secretLabel(p.label))
 }
 
 // member reads a key and its value, or an element, and reports whether it is to be cut.
@@ -171,7 +171,7 @@ func (s *scanner) member(keyed bool, p *pair) (cut bool) {
 	s.pop()
 	s.inSecret = outer
 	if role == schema.Label && isText {
-		p.secret, p.label = p.secret || p.label != "" && s.secretName(p.label), s.last
+		p.secret, p.label = p.secret || p.label != "" && s.secretLabel(p.label), s.last
 	}
 	return cut
 }

@@ -171,7 +171,7 @@ func (s *search) message(data []byte, m *message) (size int, why Reason) {
 		default:
 			if m.mayPair {
 				role, label := roleIn(m, f, w.content)
-				secret, valued = secret || role == schema.Label && s.secretName(raw.String(label)), valued || role == schema.Labelled
+				secret, valued = secret || role == schema.Label && s.secretLabel(raw.String(label)), valued || role == schema.Labelled
 			}
 			if size, why = s.field(w.content, f); why != Kept {
 				continue
@@ -188,11 +188,14 @@ func (s *search) message(data []byte, m *message) (size int, why Reason) {
 	return len(out), Kept
 }
 
+// stringValue is the field of a google.protobuf.Value that holds text.
+const stringValue = 3
+
 // roleIn returns the role of one encoded field of m in a pair, and its text if it has any.
 func roleIn(m *message, f *field, content []byte) (schema.Role, []byte) {
 	switch {
 	case f.isMap && m.descriptor.FullName() == structName:
-		const key, value, stringValue = 1, 2, 3
+		const key, value = 1, 2
 		return schema.RoleOf(raw.String(lastContent(content, key))), lastContent(lastContent(content, value), stringValue)
 	case f.isText:
 		return f.role, content
@@ -228,12 +231,22 @@ func (s *search) field(content []byte, f *field) (size int, why Reason) {
 
 func (s *search) content(content []byte, f *field) (size int, why Reason) {
 	switch {
+	case f.nested != nil && f.nested.FullName() == "google.protobuf.ListValue" && s.isSecretPair(content):
+		return 0, Secret
 	case f.nested != nil:
 		return s.message(content, s.messageOf(f.nested))
 	case f.isText && s.hides(raw.String(content)):
 		return 0, Secret
 	}
 	return len(content), Kept
+}
+
+// isSecretPair reports whether a ListValue lies in a list, and is a secret label and a string.
+func (s *search) isSecretPair(list []byte) bool {
+	label := nextField(list)
+	value := nextField(list[len(label.all):])
+	return len(s.path) >= 2 && s.path[len(s.path)-2].element && len(label.all)+len(value.all) == len(list) &&
+		len(lastContent(value.content, stringValue)) > 0 && s.secretLabel(raw.String(lastContent(label.content, stringValue)))
 }
 
 // mapKey returns the step to a map's entry. Only text can be secret, so any other key is left open.

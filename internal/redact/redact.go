@@ -154,6 +154,10 @@ func (s *search) secretName(name string) bool {
 	return secret
 }
 
+func (s *search) secretLabel(label string) bool {
+	return s.secretName(label) && s.secrets.HasLabel(label, false)
+}
+
 // judge is Secrets.Has and RoleOf, which are slow beside a look-up, and are asked the same again and again.
 func (s *search) judge(name string) (secret bool, role schema.Role) {
 	if name == "" || len(name) > maxNameBytes {

@@ -138,7 +138,7 @@ func TestMessage(t *testing.T) {
 
 func TestMessageWithPairs(t *testing.T) {
 	list := &structpb.ListValue{}
-	must(0, protojson.Unmarshal([]byte(`[{"name": "Cookie", "value": "hunter2"}, {"name": "a", "value": "kept"}]`), list))
+	must(0, protojson.Unmarshal([]byte(`[{"name": "Cookie", "value": "hunter2"}, {"name": "Ginger Cookie", "value": "kept"}, ["pwd", "hunter2"], ["pwd", "a", "b"]]`), list))
 	m := &typepb.Type{Options: []*typepb.Option{
 		{Name: "Authorization", Value: must(anypb.New(structpb.NewStringValue("hunter2")))}, {Name: "token"}, {Name: "a", Value: must(anypb.New(list))},
 	}}
@@ -148,7 +148,7 @@ func TestMessageWithPairs(t *testing.T) {
 	if len(m.GetOptions()) != 2 || bytes.Contains(kept, []byte("hunter2")) || !bytes.Contains(kept, []byte("kept")) {
 		t.Errorf("what is left is %v", m)
 	}
-	if got := outcome("", omitted, failure); got != " -options.*:SECRET -options.*.value.values.*.struct_value:SECRET" {
+	if got := outcome("", omitted, failure); got != " -options.*:SECRET -options.*.value.values.*.struct_value:SECRET -options.*.value.values.*.list_value:SECRET" {
 		t.Error(got)
 	}
 }

@@ -33,6 +33,7 @@ func TestRedactQuery(t *testing.T) {
 		{"a=1&b=%zz&c", "a=1&b=%zz&c", nil},
 		{"token=x&a=1&api%5Fkey=y=z", "token=REDACTED&a=1&api%5Fkey=REDACTED", []string{"token", "api_key"}},
 		{"token=&page_token=3", "token=&page_token=3", nil},
+		{"key=k8s-cluster-production&key=reports/2026-01-02T10", "key=k8s-cluster-production&key=reports/2026-01-02T10", nil},
 		{"key=NoTaReAlKeYbUtShApEdLiKeOnE&q=1", "key=REDACTED&q=1", []string{"key"}},
 		{"code=4%2F0ab12cd34ef56ab78cd90ef", "code=REDACTED", []string{"code"}},
 		{"u=%2Fmap%3Fkey%3D0123456789abcdef0123456789abcdef%26z%3D1.5", "u=REDACTED", []string{"u"}},

@@ -44,7 +44,7 @@ func (s Secrets) HasParameter(name string) bool {
 
 // IsOpaqueKey reports whether a parameter is an API key or an OAuth code. The names key and code are too
 // common to be secret by themselves, so the value must look random: at least 20 characters of base64 or
-// hexadecimal, with a letter after a digit, or in mixed case with more capitals than words would have.
+// hexadecimal, with a letter after a digit (in two places, if it has separators), or in mixed case with more capitals than words would have.
 func IsOpaqueKey(name, value string) bool {
 	if len(value) < 20 || !strings.EqualFold(name, "key") && !strings.EqualFold(name, "code") {
 		return false
@@ -53,8 +53,8 @@ func IsOpaqueKey(name, value string) bool {
 		value = value[:end]
 	}
 	value = unescape(value)
-	var capitals int
-	var lower, jumbled, afterDigit bool
+	var capitals, jumbles int
+	var lower, afterDigit bool
 	for _, c := range []byte(value) {
 		digit, letter := c-'0' <= 9, c|0x20-'a' < 26
 		if !digit && !letter && strings.IndexByte("-_+/= ", c) < 0 {
@@ -63,9 +63,12 @@ func IsOpaqueKey(name, value string) bool {
 		if letter && c < 'a' {
 			capitals++
 		}
-		lower, jumbled, afterDigit = lower || letter && c >= 'a', jumbled || letter && afterDigit, digit
+		if letter && afterDigit {
+			jumbles++
+		}
+		lower, afterDigit = lower || letter && c >= 'a', digit
 	}
-	return len(value) >= 20 && (jumbled || lower && 4*capitals >= len(value))
+	return len(value) >= 20 && (jumbles >= 2 || jumbles == 1 && !strings.ContainsAny(value, "-_/ ") || lower && 4*capitals >= len(value))
 }
 
 // nestsSecret reports whether a parameter's value has a secret parameter of its own, as a redirect
