@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"log/slog"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -111,7 +113,9 @@ func startProcess(t *testing.T, args ...string) process {
 	if runtime.GOOS == "windows" {
 		t.Skip("needs Unix signals")
 	}
-	cmd := exec.CommandContext(t.Context(), "scrub", args...) // testscript.Main put it on PATH
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute) // Its pipes then end, and so do waits for them.
+	t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, "scrub", args...) // testscript.Main put it on PATH
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {
 		t.Fatal(err)
@@ -155,7 +159,7 @@ func TestProcessesStopCleanly(t *testing.T) {
 	await(t, welcome, "in memory")
 
 	total := startProcess(t, "query", "--addr", addr, "--format", "json", "SELECT count(*) AS n FROM grpc.server FOR 1h")
-	await(t, bufio.NewScanner(total.stderr), "runs for up to 1h")
+	await(t, bufio.NewScanner(total.stderr), "runs for up to") // What is left of the hour depends on how long the start took.
 
 	// As in "scrub query ... | head -100". Its rows also show that the first query has had events.
 	head := startProcess(t, "query", "--addr", addr, "SELECT method FROM grpc.server FOR 1h")

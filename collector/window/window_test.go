@@ -30,7 +30,7 @@ func newStory(t *testing.T, hosts ...string) *story {
 	count := &scrubv1.Aggregate{Function: scrubv1.AggregateFunction_AGGREGATE_FUNCTION_COUNT}
 	s := &story{t: t, sequence: map[string]uint64{}, query: &scrubv1.QueryRecord{
 		Start: at(500), Deadline: at(3500), State: scrubv1.QueryState_QUERY_STATE_RUNNING,
-		Plan: &scrubv1.Plan{Version: 1, Grouping: &scrubv1.Grouping{Aggregates: []*scrubv1.Aggregate{count}}, Window: durationpb.New(time.Second)},
+		Plan: &scrubv1.Plan{Version: scrubv1.PlanVersion, Grouping: &scrubv1.Grouping{Aggregates: []*scrubv1.Aggregate{count}}, Window: durationpb.New(time.Second)},
 	}}
 	s.resume(nil, 0)
 	if hosts != nil {

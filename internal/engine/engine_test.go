@@ -120,7 +120,7 @@ func TestComparisonsAreExactAtTheEdges(t *testing.T) {
 			for op, orders := range accepts {
 				args := []*scrubv1.Expr{{Op: scrubv1.Op_OP_INPUT}, {Op: scrubv1.Op_OP_LITERAL, Literal: constant.Proto()}}
 				for _, order := range []int{order, -order} {
-					plan := &scrubv1.Plan{Version: 1, Inputs: []*scrubv1.Input{{Path: []string{column}}}, Filter: &scrubv1.Expr{Op: op, Args: args}}
+					plan := &scrubv1.Plan{Version: scrubv1.PlanVersion, Inputs: []*scrubv1.Input{{Path: []string{column}}}, Filter: &scrubv1.Expr{Op: op, Args: args}}
 					if got := bindPlan(t, plan).Screen(raw.To(&ev)); got != slices.Contains(orders, order) {
 						t.Errorf("%v of the field %s and the constant %s, in the order %v, is %v", op, enginetest.Format(field), enginetest.Format(constant), args, got)
 					}
