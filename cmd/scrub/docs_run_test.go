@@ -120,7 +120,7 @@ func newDocsWorld(t *testing.T) *docsWorld {
 	id := prepare("query", "--detach", "SELECT count(*) FROM search FOR 1h")
 	return &docsWorld{
 		own: []string{servers.Addr(), servers.HTTPAddr(), build.Addr(), web.Listener.Addr().String()},
-		env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "SCRUB_ADDR=" + servers.Addr(), "id=" + id},
+		env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "GORACE=" + os.Getenv("GORACE"), "SCRUB_ADDR=" + servers.Addr(), "id=" + id},
 		standIns: strings.NewReplacer(
 			"127.0.0.1:7400", servers.Addr(), "127.0.0.1:7480", servers.HTTPAddr(),
 			"localhost:9000", build.Addr(), "localhost:9001", build.Addr(),
