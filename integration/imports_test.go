@@ -140,6 +140,9 @@ func TestLanguageDoesNoIO(t *testing.T) {
 		if e.inTest || !slices.Contains([]string{"internal/sql", "internal/engine", "internal/schema"}, e.from) {
 			continue
 		}
+		if e.to == "google.golang.org/grpc/codes" { // It has only the statuses' names.
+			continue
+		}
 		if e.to == "net" || under(e.to, "os", "net/http", "google.golang.org/grpc", "internal/agent",
 			"internal/dial", "internal/serve", "internal/registry", "internal/store", "internal/blob", "internal/archive") {
 			t.Errorf("%s imports %s", e.file, e.to)

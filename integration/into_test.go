@@ -64,6 +64,9 @@ func TestIntoSendsEachWindowOnce(t *testing.T) {
 	for until := time.Now().Add(300 * time.Millisecond); time.Now().Before(until); logged += 100 {
 		host.log(100)
 	}
+	// A host's clock runs a little ahead, so its last events may be in a window that a cancel would cut off.
+	r := p.watch(id, "")
+	r.until(func() bool { return seen(r.answers) >= uint64(logged) })
 	p.finish(id)
 	sum, windows := 0, map[string]bool{}
 	for _, e := range archivedUnder(t, cfg.Archive, "orders.counted") {
