@@ -168,7 +168,20 @@ func testRestart(t *testing.T, broker *testenv.RabbitMQServer) {
 		case d := <-deliveries:
 			got[string(decode(t, string(d.Body))[0].Data)] = true
 		case <-timeout:
-			t.Fatalf("the subscriber got %d of %d events", len(got), n+100)
+			t.Fatalf("the subscriber got %d of %d events; %s", len(got), n+100, probeBinding(t, broker.URL, "order.probe"))
 		}
 	}
+}
+
+// probeBinding says whether the broker routes a key anywhere, to tell its faults from the collector's.
+func probeBinding(t *testing.T, url, key string) string {
+	ch := channel(t, url)
+	returned := ch.NotifyReturn(make(chan amqp.Return, 1))
+	check(t, ch.Confirm(false))
+	confirm, err := ch.PublishWithDeferredConfirm(outlet.Exchange, key, true, false, amqp.Publishing{})
+	check(t, err)
+	if confirm.Wait(); len(returned) > 0 {
+		return "the broker has lost the queue's binding"
+	}
+	return "the queue is still bound"
 }
