@@ -25,6 +25,9 @@ func TestAcknowledgedEventsSurviveKillsAndAnS3Outage(t *testing.T) {
 	pipe, err := cmd.StdinPipe()
 	check(t, err)
 	importing := start(t, cmd)
+	// It refuses to begin if there is no collector, and reads only after that. This is more than a pipe holds.
+	_, err = pipe.Write([]byte(strings.Repeat("\n", 2<<20)))
+	check(t, err)
 
 	var (
 		senders        errgroup.Group
@@ -46,8 +49,10 @@ func TestAcknowledgedEventsSurviveKillsAndAnS3Outage(t *testing.T) {
 		})
 	}
 	send(&cli, func(n int64) (bool, error) {
-		_, err := fmt.Fprintln(pipe, n)
-		return true, err
+		if _, err := fmt.Fprintln(pipe, n); err != nil {
+			return false, fmt.Errorf("%w; scrub publish said: %s", err, &importing.stderr)
+		}
+		return true, nil
 	})
 	send(&sdk, func(n int64) (bool, error) {
 		if err := host.Publish(t.Context(), "sdk", n); !errors.Is(err, hostsdk.ErrFull) {
