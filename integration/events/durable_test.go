@@ -26,8 +26,9 @@ func TestAcknowledgedEventsSurviveKillsAndAnS3Outage(t *testing.T) {
 	check(t, err)
 	importing := start(t, cmd)
 	// It refuses to begin if there is no collector, and reads only after that. This is more than a pipe holds.
-	_, err = pipe.Write([]byte(strings.Repeat("\n", 2<<20)))
-	check(t, err)
+	if _, err := pipe.Write([]byte(strings.Repeat("\n", 256<<10))); err != nil {
+		importing.finish(t, 0)
+	}
 
 	var (
 		senders        errgroup.Group

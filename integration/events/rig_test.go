@@ -162,6 +162,14 @@ func newFleet(t *testing.T, collectors int, archive string) (fleet []*server) {
 		s.control, fleet = control, append(fleet, s)
 	}
 	awaitReady(t, probes)
+	// A collector is ready a moment before the control plane has heard of it.
+	testenv.Eventually(t, "the collectors to be listed", func() error {
+		out, err := fleet[0].client(t, "", "collectors", "--format", "json").Output()
+		if n := strings.Count(string(out), "\n"); err == nil && n != collectors {
+			err = fmt.Errorf("it lists %d", n)
+		}
+		return err
+	})
 	return fleet
 }
 
