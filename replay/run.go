@@ -89,7 +89,7 @@ func (r *run) describe(summary *report.Report) {
 	}
 	r.builder.Finish(summary, r.MinScore)
 	if services := r.endpoints.Services; summary.Failure != "" && len(services) > 1 && len(r.Choose.Services) == 0 {
-		summary.Failure += fmt.Sprintf("; the captures are of %d services, and --service %s would pick one", len(services), services[0])
+		summary.Failure += fmt.Sprintf("; if the target is just one of the %d services captured, name it, as in --service %s", len(services), services[0])
 	}
 	if summary.Sent < int64(summary.Planned) {
 		summary.Incomplete = append(summary.Incomplete, fmt.Sprintf("interrupted after %s of %s requests",
